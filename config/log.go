@@ -9,5 +9,16 @@ type Log struct {
 // LogLevel is the severity of a log line.
 type LogLevel string
 
+// The levels, least severe first.
+const (
+	LogTrace LogLevel = "trace"
+	LogDebug LogLevel = "debug"
+	LogInfo  LogLevel = "info"
+	LogWarn  LogLevel = "warn"
+	LogError LogLevel = "error"
+)
+
 // Values lists the valid levels.
-func (LogLevel) Values() []LogLevel { return []LogLevel{"trace", "debug", "info", "warn", "error"} }
+func (LogLevel) Values() []LogLevel {
+	return []LogLevel{LogTrace, LogDebug, LogInfo, LogWarn, LogError}
+}

@@ -1,0 +1,83 @@
+// Package logging writes lb's log without ever making traffic wait for it.
+package logging
+
+import (
+	"io"
+	"os"
+	"sync/atomic"
+
+	"github.com/mattn/go-isatty"
+	"github.com/rs/zerolog"
+
+	"lb/config"
+)
+
+func init() {
+	// Failover happens within a second, so whole seconds would hide the order of events.
+	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
+}
+
+// Log is a logger together with its queue and its level.
+type Log struct {
+	// Logger may be copied and extended freely: every copy follows SetLevel.
+	Logger zerolog.Logger
+
+	queue *Queue
+	level threshold
+}
+
+// New starts a log on out: readable lines if that is a terminal, JSON otherwise.
+func New(out io.Writer, level config.LogLevel) *Log {
+	if IsTerminal(out) {
+		out = newConsole(out)
+	}
+	l := &Log{}
+	l.queue = NewQueue(&gapReporter{out: out, dropped: l.Dropped})
+	l.Logger = zerolog.New(l.queue).Sample(&l.level).With().Timestamp().Logger()
+	l.SetLevel(level)
+	return l
+}
+
+// IsTerminal reports whether a person is likely to be reading out.
+func IsTerminal(out io.Writer) bool {
+	file, ok := out.(*os.File)
+	return ok && isatty.IsTerminal(file.Fd())
+}
+
+// SetLevel changes the least severe level that is written. Anything but a valid level means info.
+func (l *Log) SetLevel(level config.LogLevel) {
+	least, err := zerolog.ParseLevel(string(level))
+	if err != nil || least == zerolog.NoLevel {
+		least = zerolog.InfoLevel
+	}
+	l.level.least.Store(int32(least))
+}
+
+// Dropped is the number of lines lost because the output was too slow or closed.
+func (l *Log) Dropped() uint64 { return l.queue.Dropped() }
+
+// Close writes out what is waiting, but gives up on a stuck output after two seconds.
+func (l *Log) Close() { l.queue.Close() }
+
+// threshold is a level in the guise of a sampler: a logger's own level is
+// copied with it, and so could not be changed by a reload.
+type threshold struct{ least atomic.Int32 }
+
+func (t *threshold) Sample(level zerolog.Level) bool { return int32(level) >= t.least.Load() }
+
+// gapReporter tells the reader of a log when lines are missing from it.
+type gapReporter struct {
+	out      io.Writer
+	dropped  func() uint64
+	reported uint64
+}
+
+func (g *gapReporter) Write(batch []byte) (int, error) {
+	n, err := g.out.Write(batch)
+	if dropped := g.dropped(); err == nil && dropped > g.reported {
+		direct := zerolog.New(g.out)
+		direct.Warn().Timestamp().Uint64("lines", dropped-g.reported).Msg("log lines were dropped: the log was not read fast enough")
+		g.reported = dropped
+	}
+	return n, err
+}

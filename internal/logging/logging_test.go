@@ -1,0 +1,88 @@
+package logging
+
+import (
+	"bytes"
+	"errors"
+	"io"
+	"os"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/rs/zerolog"
+
+	"lb/config"
+)
+
+func TestCopiesOfTheLoggerFollowTheLevel(t *testing.T) {
+	var out bytes.Buffer
+	log := New(&out, config.LogInfo)
+	child := log.Logger.With().Str("pool", "web").Logger()
+	child.Debug().Msg("before")
+	log.SetLevel(config.LogTrace)
+	child.Trace().Msg("after")
+	log.Close()
+	if got := out.String(); strings.Contains(got, "before") || !strings.HasPrefix(got, `{"level":"trace","pool":"web"`) {
+		t.Errorf("log = %s", got)
+	}
+}
+
+func TestAnUnreadOutputDropsLinesAndSaysSo(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		reader, writer := io.Pipe()
+		log := New(writer, config.LogInfo)
+		const sent = 200
+		for range sent {
+			log.Logger.Info().Msg(strings.Repeat("x", 60_000))
+		}
+		start := time.Now()
+		log.Close()
+		if waited := time.Since(start); waited != flushDeadline {
+			t.Errorf("Close waited %v", waited)
+		}
+		go func() { <-log.queue.done; _ = writer.Close() }()
+		got, _ := io.ReadAll(reader)
+		written := uint64(bytes.Count(got, []byte("x\"}\n")))
+		if log.Dropped() == 0 || written+log.Dropped() != sent || !bytes.Contains(got, []byte("lines were dropped")) {
+			t.Errorf("%d written and %d dropped of %d", written, log.Dropped(), sent)
+		}
+	})
+}
+
+func TestAClosedPipeCountsAsDropped(t *testing.T) {
+	reader, writer, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	_ = reader.Close()
+	defer func() { _ = writer.Close() }()
+	log := New(writer, config.LogInfo)
+	log.Logger.Info().Msg("one")
+	log.Logger.Info().Msg("two")
+	log.Close()
+	if log.Dropped() != 2 {
+		t.Errorf("dropped %d lines, want 2", log.Dropped())
+	}
+}
+
+func TestControlCharactersStayTextOnATerminal(t *testing.T) {
+	const hostile = "a\x1b[2J\nb\u009b\u202e é"
+	var out bytes.Buffer
+	terminal := newConsole(&out)
+	terminal.format.NoColor = true
+	logger := zerolog.New(terminal)
+	logger.Info().Str("body", hostile).Err(errors.New(hostile)).Msg(hostile)
+	if got := strings.Count(out.String(), `a\x1b[2J\nb\u009b\u202e é`); got != 3 {
+		t.Errorf("%d of 3 texts were escaped: %q", got, out.String())
+	}
+}
+
+func TestAWarmWriteAllocatesNothing(t *testing.T) {
+	q := NewQueue(io.Discard)
+	defer q.Close()
+	line := []byte("a line\n")
+	if n := testing.AllocsPerRun(10_000, func() { _, _ = q.Write(line) }); n != 0 {
+		t.Errorf("%v allocations a line", n)
+	}
+}
