@@ -12,18 +12,19 @@ import (
 	"lb/config"
 )
 
-func init() {
-	// Failover happens within a second, so whole seconds would hide the order of events.
-	zerolog.TimeFieldFormat = "2006-01-02T15:04:05.000Z07:00"
-}
+// timeFormat has milliseconds, since a whole failover fits within one second.
+const timeFormat = "2006-01-02T15:04:05.000Z07:00"
+
+func init() { zerolog.TimeFieldFormat = timeFormat }
 
 // Log is a logger together with its queue and its level.
 type Log struct {
 	// Logger may be copied and extended freely: every copy follows SetLevel.
 	Logger zerolog.Logger
 
-	queue *Queue
-	level threshold
+	queue  *Queue
+	level  threshold
+	copies syslogCopies
 }
 
 // New starts a log on out: readable lines if that is a terminal, JSON otherwise.
@@ -33,7 +34,7 @@ func New(out io.Writer, level config.LogLevel) *Log {
 	}
 	l := &Log{}
 	l.queue = NewQueue(&gapReporter{out: out, dropped: l.Dropped})
-	l.Logger = zerolog.New(l.queue).Sample(&l.level).With().Timestamp().Logger()
+	l.Logger = zerolog.New(io.MultiWriter(l.queue, &l.copies)).Sample(&l.level).With().Timestamp().Logger()
 	l.SetLevel(level)
 	return l
 }
@@ -44,20 +45,29 @@ func IsTerminal(out io.Writer) bool {
 	return ok && isatty.IsTerminal(file.Fd())
 }
 
-// SetLevel changes the least severe level that is written. Anything but a valid level means info.
-func (l *Log) SetLevel(level config.LogLevel) {
-	least, err := zerolog.ParseLevel(string(level))
-	if err != nil || least == zerolog.NoLevel {
-		least = zerolog.InfoLevel
+// SetLevel changes the least severe level that is written.
+func (l *Log) SetLevel(level config.LogLevel) { l.level.least.Store(int32(parseLevel(string(level)))) }
+
+// SetSyslog replaces the syslog servers that get a copy of the log.
+func (l *Log) SetSyslog(servers []config.Syslog) { l.copies.replace(servers) }
+
+// parseLevel takes anything that is not a level for info.
+func parseLevel(name string) zerolog.Level {
+	level, err := zerolog.ParseLevel(name)
+	if err != nil || level == zerolog.NoLevel {
+		return zerolog.InfoLevel
 	}
-	l.level.least.Store(int32(least))
+	return level
 }
 
 // Dropped is the number of lines lost because the output was too slow or closed.
 func (l *Log) Dropped() uint64 { return l.queue.Dropped() }
 
 // Close writes out what is waiting, but gives up on a stuck output after two seconds.
-func (l *Log) Close() { l.queue.Close() }
+func (l *Log) Close() {
+	l.SetSyslog(nil)
+	l.queue.Close()
+}
 
 // threshold is a level in the guise of a sampler: a logger's own level is
 // copied with it, and so could not be changed by a reload.
