@@ -8,24 +8,56 @@ type Pool struct {
 	Backends []Backend `toml:"backends"`
 	// Balance chooses among the eligible backends.
 	Balance Balance `toml:"balance" default:"least-conn"`
+	// Hash is the template whose value keeps a client on one backend under balance = "hash", and on one side of a rollout. Default for "hash": {client_ip}.
+	Hash string `toml:"hash"`
+	// Cookie keeps a client on the backend that first answered it.
+	Cookie *StickyCookie `toml:"cookie"`
+	// Backups says how many of the backup backends serve when no other is eligible.
+	Backups Backups `toml:"backups" default:"all"`
+	// MaxConcurrent limits the requests in the whole pool; the excess queues. 0 is no limit.
+	MaxConcurrent int `toml:"max_concurrent"`
+	// Queue holds the requests that exceed the pool's or the backends' max_concurrent.
+	Queue Queue `toml:"queue"`
+	// FailOpen tries the backends anyway when every one of them fails its probes.
+	FailOpen bool `toml:"fail_open"`
+	// SlowStart is the time in which a recovered or added backend grows to its full share.
+	SlowStart time.Duration `toml:"slow_start"`
 	// Hold is how long after losing its last backend the pool makes requests wait.
 	Hold time.Duration `toml:"hold" default:"5s"`
+	// CutWhenDown ends a backend's requests and tunnels as soon as its probes call it down.
+	CutWhenDown bool `toml:"cut_when_down"`
 	// Timeout bounds the waits for a backend.
 	Timeout PoolTimeouts `toml:"timeout"`
 	// Check is the probe that keeps a backend in rotation.
 	Check Check `toml:"check"`
 	// Breaker ejects a backend whose requests fail.
 	Breaker Breaker `toml:"breaker"`
+	// Retry says when a failed request goes to another backend.
+	Retry Retry `toml:"retry"`
+	// Rollout moves the traffic to new backends step by step, and back if they are worse.
+	Rollout *Rollout `toml:"rollout"`
 }
 
 // Backend is one server, or one name that stands for several.
 type Backend struct {
 	// Address is host:port or unix:PATH.
 	Address string `toml:"address"`
-	// Weight is the backend's share of the traffic.
-	Weight int `toml:"weight" default:"1"`
+	// Name labels the backend in commands, logs and metrics. Default: the address.
+	Name string `toml:"name"`
+	// Weight is the backend's share of the traffic. At 0 it serves only the clients that are stuck to it.
+	Weight int `toml:"weight" default:"1" max:"65535"`
 	// Backup keeps the backend out of use while any other is eligible.
 	Backup bool `toml:"backup"`
+	// Disabled starts the backend in maintenance, until it is enabled at run time.
+	Disabled bool `toml:"disabled"`
+	// MaxConcurrent limits the backend's requests; the excess goes elsewhere or queues. 0 is no limit.
+	MaxConcurrent int `toml:"max_concurrent"`
+	// Cookie is the value that stands for this backend in the pool's cookie. Default: a token that reveals no address.
+	Cookie string `toml:"cookie"`
+	// MaxFails ejects the backend, as nginx does, after this many failures with no pause of fail_timeout. 0 is off.
+	MaxFails int `toml:"max_fails"`
+	// FailTimeout is how long max_fails remembers a failure, and how long its ejection lasts.
+	FailTimeout time.Duration `toml:"fail_timeout" default:"10s"`
 }
 
 // PoolTimeouts bound the waits for a backend. Zero is no limit.

@@ -1,0 +1,42 @@
+package pool
+
+import "lb/internal/clock"
+
+// Hooks tell a pool's owner what happens. Each is optional. They run under
+// the pool's lock, so they must neither block nor call a method that locks it.
+type Hooks struct {
+	// Event reports a change that the pool decided on itself.
+	Event func(Event)
+	// Probe asks for a probe of b now: a connect to it failed, or requests have
+	// begun to wait for its port. Calls for one backend are 50 ms apart at least.
+	Probe func(b *Backend)
+}
+
+// Event is a change that a pool decided on itself.
+type Event struct {
+	Kind    EventKind
+	At      clock.Instant
+	Backend *Backend // nil for a rollout's events
+	Text    string   // what happened and why, in plain words
+}
+
+// EventKind sorts events.
+type EventKind string
+
+// The kinds of event.
+const (
+	EventEjected    EventKind = "ejected"
+	EventRestored   EventKind = "restored"
+	EventResting    EventKind = "resting"
+	EventCut        EventKind = "cut"     // requests were ended at a deadline
+	EventRemoved    EventKind = "removed" // a former member's last request has ended
+	EventStep       EventKind = "rollout_step"
+	EventPromoted   EventKind = "rollout_promoted"
+	EventRolledBack EventKind = "rollout_rolled_back"
+)
+
+func (p *Pool) emit(kind EventKind, b *Backend, text string, now clock.Instant) {
+	if p.hooks.Event != nil {
+		p.hooks.Event(Event{Kind: kind, At: now, Backend: b, Text: text})
+	}
+}
