@@ -14,4 +14,12 @@ type Config struct {
 	Admin Admin `toml:"admin"`
 	// Log says what lb writes to its log.
 	Log Log `toml:"log"`
+	// AccessLogs record the requests of every listener that names no log of its own.
+	AccessLogs AccessLogs `toml:"access_log"`
+	// Maps are values chosen by the request, by name.
+	Maps map[string]*Map `toml:"map"`
+	// Counters keep numbers for rules to test, by name.
+	Counters map[string]*Counter `toml:"counter"`
+	// Users are lists of passwords for basic auth, by name.
+	Users map[string]*Users `toml:"users"`
 }

@@ -23,6 +23,16 @@ type Listener struct {
 	Forwarded Forwarded `toml:"forwarded" default:"set"`
 	// MaxConnections stops accepting while this many clients are connected; 0 is no limit.
 	MaxConnections int `toml:"max_connections"`
+	// Connection rules run once for each new connection. They may count, close, stop, set a variable or choose the pool.
+	Connection []Rule `toml:"connection"`
+	// Request rules run in order, before a route is chosen.
+	Request []Rule `toml:"request"`
+	// Response rules run in order, last, on backends' responses and on lb's own.
+	Response []Rule `toml:"response"`
+	// ErrorPages replace error replies that the route and the pool have no page for.
+	ErrorPages []ErrorPage `toml:"error_page"`
+	// AccessLogs replace the top-level ones for this listener.
+	AccessLogs AccessLogs `toml:"access_log"`
 }
 
 // ListenerTimeouts bound the waits for a client. Zero is no limit.

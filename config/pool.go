@@ -36,6 +36,12 @@ type Pool struct {
 	Retry Retry `toml:"retry"`
 	// Rollout moves the traffic to new backends step by step, and back if they are worse.
 	Rollout *Rollout `toml:"rollout"`
+	// Request rules run in order, after the listener's and the route's.
+	Request []Rule `toml:"request"`
+	// Response rules run in order, before the route's and the listener's.
+	Response []Rule `toml:"response"`
+	// ErrorPages replace error replies that the route has no page for.
+	ErrorPages []ErrorPage `toml:"error_page"`
 }
 
 // Backend is one server, or one name that stands for several.
