@@ -1,0 +1,58 @@
+package config
+
+import (
+	"maps"
+	"slices"
+	"strconv"
+	"strings"
+)
+
+func (c *Config) validate(r report) {
+	if len(c.Listeners) == 0 {
+		r.errorf("listener", "the config has none; lb needs an address to listen on")
+	}
+	taken := map[string]bool{}
+	for i, l := range c.Listeners {
+		if taken[l.Address] && l.Address != "" && !strings.HasSuffix(l.Address, ":0") {
+			r.at("listener", strconv.Itoa(i)).errorf("address", "another listener has %s", l.Address)
+		}
+		taken[l.Address] = true
+	}
+}
+
+func (l *Listener) validate(r report) {
+	r.listenAddress("address", &l.Address)
+	if l.Name == "" {
+		l.Name = l.Address
+	}
+	r.pool("pool", l.Pool)
+}
+
+func (b *Backend) fromString(address string) { b.Address = address }
+
+func (b *Backend) validate(r report) { r.backendAddress("address", &b.Address) }
+
+// pool checks that a name, if given, is that of a pool.
+func (r report) pool(key, name string) {
+	if _, ok := r.config.Pools[name]; !ok && name != "" && !r.draft.refused["pool"] && len(r.draft.problems) < maxProblems {
+		r.unknown(key, "pool", name, slices.Sorted(maps.Keys(r.config.Pools)))
+	}
+}
+
+// listenAddress checks and normalises an address to listen on.
+func (r report) listenAddress(key string, address *string) { r.address(key, address, ListenAddress) }
+
+// backendAddress checks and normalises an address to connect to.
+func (r report) backendAddress(key string, address *string) { r.address(key, address, BackendAddress) }
+
+func (r report) address(key string, address *string, parse func(string) (string, error)) {
+	clean, err := parse(*address)
+	if err != nil {
+		r.errorf(key, "%v", err)
+		return
+	}
+	if path, ok := UnixPath(clean); ok && !strings.HasPrefix(path, "@") { // @ starts an abstract name
+		clean = unixPrefix + r.draft.Path(path)
+	}
+	*address = clean
+}
