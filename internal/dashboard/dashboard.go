@@ -1,0 +1,78 @@
+// Package dashboard is the web page that shows a status.Status live.
+//
+// The page is one document with its styles and scripts inline, so it works at
+// any URL. Its content security policy admits those two by hash and nothing else.
+package dashboard
+
+import (
+	"crypto/sha256"
+	"embed"
+	"encoding/base64"
+	"io/fs"
+	"strings"
+	"sync"
+
+	"github.com/valyala/fasthttp"
+)
+
+//go:embed assets
+var assets embed.FS
+
+// Page is a complete HTTP reply.
+type Page struct {
+	Header map[string]string
+	Body   []byte
+}
+
+var (
+	full     = sync.OnceValue(func() Page { return assemble("full") })
+	readOnly = sync.OnceValue(func() Page { return assemble("read-only") })
+)
+
+// Serve answers a GET on the admin address. The page finds the API at api/, relative to itself.
+func Serve(ctx *fasthttp.RequestCtx) {
+	if string(ctx.Path()) != "/" {
+		ctx.NotFound()
+		return
+	}
+	page := full()
+	for name, value := range page.Header {
+		ctx.Response.Header.Set(name, value)
+	}
+	ctx.SetBody(page.Body)
+}
+
+// ReadOnly is the page without buttons or stories. It polls its own URL with
+// "Accept: application/json", and expects a status.Status that went through Reduce.
+func ReadOnly() Page { return readOnly() }
+
+func assemble(mode string) Page {
+	style, script := join("assets/*.css"), join("assets/*.js")+"start();\n"
+	body := strings.NewReplacer("{{mode}}", mode, "{{style}}", style, "{{script}}", script).Replace(join("assets/page.html"))
+	return Page{Body: []byte(body), Header: map[string]string{
+		"Content-Type": "text/html; charset=utf-8",
+		"Content-Security-Policy": "default-src 'none'; script-src " + hash(script) + "; style-src " + hash(style) +
+			"; connect-src 'self'; img-src data:; base-uri 'none'; form-action 'none'; frame-ancestors 'none'" +
+			"; require-trusted-types-for 'script'",
+		"Cache-Control":          "no-store",
+		"Referrer-Policy":        "same-origin",
+		"X-Content-Type-Options": "nosniff",
+	}}
+}
+
+// join concatenates the assets that match pattern, in order of name. The scripts thus share one scope.
+func join(pattern string) string {
+	var all []byte
+	names, _ := fs.Glob(assets, pattern)
+	for _, name := range names {
+		content, _ := assets.ReadFile(name)
+		all = append(all, content...)
+	}
+	// Browsers drop the CRs of a Windows checkout before they hash.
+	return strings.ReplaceAll(string(all), "\r", "")
+}
+
+func hash(source string) string {
+	sum := sha256.Sum256([]byte(source))
+	return "'sha256-" + base64.StdEncoding.EncodeToString(sum[:]) + "'"
+}
