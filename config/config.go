@@ -22,4 +22,6 @@ type Config struct {
 	Counters map[string]*Counter `toml:"counter"`
 	// Users are lists of passwords for basic auth, by name.
 	Users map[string]*Users `toml:"users"`
+	// Cache bounds the memory that all caching routes share.
+	Cache Cache `toml:"cache"`
 }

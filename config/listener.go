@@ -33,6 +33,8 @@ type Listener struct {
 	ErrorPages []ErrorPage `toml:"error_page"`
 	// AccessLogs replace the top-level ones for this listener.
 	AccessLogs AccessLogs `toml:"access_log"`
+	// Compress compresses the listener's responses. `true` takes the defaults.
+	Compress *Compress `toml:"compress"`
 }
 
 // ListenerTimeouts bound the waits for a client. Zero is no limit.

@@ -37,6 +37,8 @@ type Syslog struct {
 	Format SyslogFormat `toml:"format" default:"rfc3164"`
 }
 
+func (s *Syslog) validate(r report) { r.backendAddress("address", &s.Address) }
+
 // Facility is the name of a syslog facility.
 type Facility string
 

@@ -42,6 +42,8 @@ type Pool struct {
 	Response []Rule `toml:"response"`
 	// ErrorPages replace error replies that the route has no page for.
 	ErrorPages []ErrorPage `toml:"error_page"`
+	// Compress compresses the pool's responses. `true` takes the defaults.
+	Compress *Compress `toml:"compress"`
 }
 
 // Backend is one server, or one name that stands for several.

@@ -55,6 +55,10 @@ type Route struct {
 	MaxBody int64 `toml:"max_body"`
 	// Fallback serves the request when the pool cannot.
 	Fallback *Fallback `toml:"fallback"`
+	// Cache stores replies, and serves them when they are fresh or the pool fails. `true` takes the defaults.
+	Cache *RouteCache `toml:"cache"`
+	// Compress compresses the route's responses. `true` takes the defaults.
+	Compress *Compress `toml:"compress"`
 }
 
 // Names is a list of names, or a single one.
