@@ -12,6 +12,8 @@ type Config struct {
 	Routes []Route `toml:"route"`
 	// Admin serves the dashboard, the API and the metrics.
 	Admin Admin `toml:"admin"`
+	// Health is lb's own health endpoint.
+	Health Health `toml:"health"`
 	// Log says what lb writes to its log.
 	Log Log `toml:"log"`
 	// AccessLogs record the requests of every listener that names no log of its own.

@@ -25,6 +25,8 @@ type Pool struct {
 	// Unresolved are the configured names whose latest look-up failed.
 	Unresolved []Unresolved `json:"unresolved,omitempty"`
 	Rollout    *Rollout     `json:"rollout,omitempty"`
+	// Departed keeps the counters of addresses that have left, by their MetricName.
+	Departed map[string]Counters `json:"-"`
 }
 
 // Unresolved is a name that DNS gives no answer for.
@@ -78,6 +80,15 @@ type Backend struct {
 	LastProbe *Probe `json:"last_probe,omitempty"`
 }
 
+// MetricName is the backend's label in the metrics. It comes from the config
+// alone, so that neither DNS nor the API can make the series grow without end.
+func (b *Backend) MetricName() string {
+	if b.Origin == FromAPI {
+		return "(added)"
+	}
+	return b.Name
+}
+
 // Origin is how a backend came into its pool.
 type Origin string
 
@@ -96,6 +107,8 @@ const (
 	Starting State = "starting" // has yet to pass its first probes
 	Up       State = "up"
 	Suspect  State = "suspect"  // gets only requests that can be retried
+	Standby  State = "standby"  // a backup that is not needed, or the idle side of a rollout
+	Resting  State = "resting"  // asked for a pause with Retry-After
 	Ejected  State = "ejected"  // taken out because of its traffic
 	Down     State = "down"     // taken out by probes, an agent or a missed heartbeat
 	Draining State = "draining" // told to drain; still has requests
@@ -104,7 +117,7 @@ const (
 )
 
 // States lists every state.
-var States = []State{Starting, Up, Suspect, Ejected, Down, Draining, Drained, Leaving}
+var States = []State{Starting, Up, Suspect, Standby, Resting, Ejected, Down, Draining, Drained, Leaving}
 
 // Probe is the result of one health check.
 type Probe struct {
