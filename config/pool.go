@@ -30,6 +30,12 @@ type Pool struct {
 	Timeout PoolTimeouts `toml:"timeout"`
 	// Check is the probe that keeps a backend in rotation.
 	Check Check `toml:"check"`
+	// Startup is a deep check that must pass first, and again after a restart.
+	Startup *Startup `toml:"startup"`
+	// Agent asks each backend for its own state and weight.
+	Agent *Agent `toml:"agent"`
+	// DNS says how names become addresses.
+	DNS DNS `toml:"dns"`
 	// Breaker ejects a backend whose requests fail.
 	Breaker Breaker `toml:"breaker"`
 	// Retry says when a failed request goes to another backend.
@@ -56,6 +62,12 @@ type Backend struct {
 	Weight int `toml:"weight" default:"1" max:"65535"`
 	// Backup keeps the backend out of use while any other is eligible.
 	Backup bool `toml:"backup"`
+	// Check replaces the pool's whole check for this backend.
+	Check *Check `toml:"check"`
+	// Agent replaces the pool's agent for this backend.
+	Agent *Agent `toml:"agent"`
+	// MaxAddresses is the most addresses that lb takes from a name; 0 is all.
+	MaxAddresses int `toml:"max_addresses"`
 	// Disabled starts the backend in maintenance, until it is enabled at run time.
 	Disabled bool `toml:"disabled"`
 	// MaxConcurrent limits the backend's requests; the excess goes elsewhere or queues. 0 is no limit.
