@@ -87,6 +87,12 @@ func (r report) decode(v reflect.Value, node any, f field) {
 }
 
 func (r report) decodeList(v reflect.Value, node any, f field) {
+	if short, ok := v.Addr().Interface().(shorthand); ok {
+		if text, ok := node.(string); ok {
+			short.fromString(text)
+			return
+		}
+	}
 	items := reflect.ValueOf(node)
 	if items.Kind() != reflect.Slice {
 		items = reflect.ValueOf([]any{node})

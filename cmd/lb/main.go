@@ -1,0 +1,72 @@
+// Command lb is a health-checking layer-7 load balancer.
+package main
+
+import (
+	"errors"
+	"fmt"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"lb/config"
+)
+
+const (
+	exitFailed = 1
+	exitUsage  = 2
+)
+
+// usageError is a mistake on the command line that a command finds by itself.
+type usageError struct{ error }
+
+func usagef(format string, args ...any) error { return usageError{fmt.Errorf(format, args...)} }
+
+// errReported fails a command that has already said why.
+var errReported = errors.New("failed")
+
+func main() {
+	os.Exit(execute(rootCommand(), os.Args[1:]))
+}
+
+func rootCommand() *cobra.Command {
+	root := &cobra.Command{
+		Use:           "lb",
+		Short:         "A health-checking layer-7 load balancer",
+		Version:       version(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	root.SetVersionTemplate("lb {{.Version}}\n")
+	root.AddCommand(
+		checkCommand(),
+		versionCommand(),
+	)
+	return root
+}
+
+// execute runs the command line and returns the exit code.
+func execute(root *cobra.Command, args []string) int {
+	// An error that comes before a command's own code starts is cobra refusing the command line.
+	started := false
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error {
+		err := errors.Join(cmd.ValidateRequiredFlags(), cmd.ValidateFlagGroups())
+		started = err == nil
+		return err
+	}
+	root.SetArgs(args)
+	cmd, err := root.ExecuteC()
+	_, misused := errors.AsType[usageError](err)
+	_, refused := errors.AsType[config.Problems](err)
+	switch {
+	case err == nil:
+		return 0
+	case misused || !started:
+		root.PrintErrf("lb: %v\nSee '%s --help'.\n", err, cmd.CommandPath())
+		return exitUsage
+	case refused:
+		root.PrintErrln(err) // lines that start with file:line are links in editors
+	case !errors.Is(err, errReported):
+		root.PrintErrln("lb:", err)
+	}
+	return exitFailed
+}
