@@ -8,8 +8,8 @@ type DNS struct {
 	Nameservers []string `toml:"nameservers"`
 	// Refresh is the longest time between look-ups. A shorter TTL wins.
 	Refresh time.Duration `toml:"refresh" default:"10s" min:"10ms"`
-	// Timeout bounds one look-up.
-	Timeout time.Duration `toml:"timeout" default:"5s" min:"1ms"`
+	// Timeout bounds one query to a nameserver.
+	Timeout time.Duration `toml:"timeout" default:"2s" min:"1ms"`
 	// Family chooses between IPv4 and IPv6 addresses.
 	Family Family `toml:"family" default:"any"`
 }

@@ -30,7 +30,10 @@ func probeCommand(ctx context.Context, p *config.Probe, address string, env []st
 func Command(ctx context.Context, argv []string, address string, env []string) *exec.Cmd {
 	host, port, _ := net.SplitHostPort(address)
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Env = slices.Concat(os.Environ(), env, []string{"LB_ADDRESS=" + address, "LB_HOST=" + host, "LB_PORT=" + port})
+	cmd.Env = slices.Concat(os.Environ(), env, []string{
+		"LB_ADDRESS=" + address, "LB_HOST=" + host, "LB_PORT=" + port,
+		"HAPROXY_SERVER_ADDR=" + host, "HAPROXY_SERVER_PORT=" + port, // for scripts written for external-check
+	})
 	cmd.WaitDelay = 100 * time.Millisecond // a child that is left running may hold the output open
 	isolate(cmd)
 	return cmd
