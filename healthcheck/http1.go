@@ -105,7 +105,11 @@ func readHead(head *fasthttp.ResponseHeader, reader *bufio.Reader) Result {
 		case errors.As(err, &small):
 			return Result{Cause: Malformed, Detail: "the response head is over 64 KiB"}
 		case err != nil:
-			return Failure(err)
+			r := Failure(err)
+			if r.Cause == Malformed { // fasthttp's own words quote the head, cookies and all
+				r.Detail = "the response head is not valid HTTP"
+			}
+			return r
 		case head.StatusCode() >= http.StatusOK, head.StatusCode() == http.StatusSwitchingProtocols:
 			return Result{Cause: Passed}
 		}

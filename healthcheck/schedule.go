@@ -61,7 +61,7 @@ func (t *Target) probeDue(now clock.Instant) clock.Instant {
 		due = t.began.Add(gap)
 	case retrying:
 		due = t.ended.Add(max(gap, time.Duration(t.prober.retrying)*retrySpacing))
-		due -= due % clock.Instant(gap/4+1) // so that retries, too, share wake-ups
+		due = clock.Instant(time.Duration(due).Round(gap / 2)) // so that retries, too, share wake-ups
 	case prompt:
 		due = t.ended.Add(gap)
 	}

@@ -23,7 +23,7 @@ type Spec struct {
 	Host string
 	// ServerName is handed to Dial.
 	ServerName string
-	// Check keeps the target in rotation.
+	// Check keeps the target in rotation. Start from config.Defaults.
 	Check *config.Check
 	// Startup, if set, must pass first.
 	Startup *config.Startup
