@@ -6,8 +6,8 @@ import "time"
 type Cache struct {
 	// MaxSize bounds all stored replies together. The least useful ones make way.
 	MaxSize Size `toml:"max_size" default:"64MiB" min:"64KiB"`
-	// MaxReply is the largest body that is stored. A larger one passes through.
-	MaxReply Size `toml:"max_reply" default:"1MiB" min:"1" max:"1GiB"`
+	// MaxReply is the largest body that is stored, up to a quarter of max_size. A larger one passes through.
+	MaxReply Size `toml:"max_reply" default:"1MiB" min:"1" max:"128MiB"`
 }
 
 // RouteCache stores the replies that state their own freshness and are nobody's private reply.

@@ -9,9 +9,9 @@ import (
 // section replaces its pool's, and a pool's replaces the listener's.
 type Compress struct {
 	// Encodings are offered in this order.
-	Encodings []Encoding `toml:"encodings" default:"zstd,gzip"`
+	Encodings []Encoding `toml:"encodings" default:"gzip"`
 	// Level trades time for size, from 1 (fastest) to 9 (smallest).
-	Level int `toml:"level" default:"3" min:"1" max:"9"`
+	Level int `toml:"level" default:"4" min:"1" max:"9"`
 	// Types are the media types to compress. One `*` stands for any text, as in `text/*`, `*+json` or `*`.
 	Types []string `toml:"types" default:"text/*,application/json,application/javascript,application/xml,application/wasm,*+json,*+xml"`
 	// MinSize leaves a body alone when its Content-Length is less.
@@ -40,8 +40,7 @@ type Encoding string
 const (
 	Gzip    Encoding = "gzip"
 	Deflate Encoding = "deflate"
-	Zstd    Encoding = "zstd"
 )
 
 // Values lists the valid codings.
-func (Encoding) Values() []Encoding { return []Encoding{Gzip, Deflate, Zstd} }
+func (Encoding) Values() []Encoding { return []Encoding{Gzip, Deflate} }

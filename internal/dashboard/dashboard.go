@@ -8,7 +8,6 @@ import (
 	"crypto/sha256"
 	"embed"
 	"encoding/base64"
-	"io/fs"
 	"strings"
 	"sync"
 
@@ -47,8 +46,9 @@ func Serve(ctx *fasthttp.RequestCtx) {
 func ReadOnly() Page { return readOnly() }
 
 func assemble(mode string) Page {
-	style, script := join("assets/*.css"), join("assets/*.js")+"start();\n"
-	body := strings.NewReplacer("{{mode}}", mode, "{{style}}", style, "{{script}}", script).Replace(join("assets/page.html"))
+	style := join("base.css", "layout.css")
+	script := join("dom.js", "format.js", "model.js", "api.js", "charts.js", "pools.js", "panels.js", "story.js", "main.js")
+	body := strings.NewReplacer("{{mode}}", mode, "{{style}}", style, "{{script}}", script).Replace(join("page.html"))
 	return Page{Body: []byte(body), Header: map[string]string{
 		"Content-Type": "text/html; charset=utf-8",
 		"Content-Security-Policy": "default-src 'none'; script-src " + hash(script) + "; style-src " + hash(style) +
@@ -60,12 +60,11 @@ func assemble(mode string) Page {
 	}}
 }
 
-// join concatenates the assets that match pattern, in order of name. The scripts thus share one scope.
-func join(pattern string) string {
+// join concatenates assets. The scripts thus share one scope.
+func join(names ...string) string {
 	var all []byte
-	names, _ := fs.Glob(assets, pattern)
 	for _, name := range names {
-		content, _ := assets.ReadFile(name)
+		content, _ := assets.ReadFile("assets/" + name)
 		all = append(all, content...)
 	}
 	// Browsers drop the CRs of a Windows checkout before they hash.

@@ -30,7 +30,7 @@ const age = (time) => span(Date.parse(model.status.now) - Date.parse(time));
 // A tone is the colour of a state, a phase or an event's level.
 const tones = {
   up: "good", promoted: "good",
-  suspect: "warn", warn: "warn",
+  suspect: "warn", resting: "warn", warn: "warn",
   down: "bad", ejected: "bad", error: "bad", "rolled-back": "bad",
   starting: "info", draining: "info", waiting: "info", shifting: "info",
 };

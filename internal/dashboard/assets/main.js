@@ -1,4 +1,4 @@
-// Start-up and the refresh loop. The server calls start() after the last script.
+// Start-up and the refresh loop.
 
 function start() {
   takeToken();
@@ -59,3 +59,5 @@ function render() {
   draw(byId("panels"), panelsView());
   if (focused !== document.activeElement) focused.focus({ preventScroll: true }); // its row has moved
 }
+
+start();

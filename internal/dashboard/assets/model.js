@@ -1,6 +1,6 @@
 // lb reports counters that only grow. Rates come from comparing each reading with the one before.
 
-const chartSpan = { least: 30e3, most: 300e3 };
+const chartSpan = { least: 20e3, most: 300e3 };
 const sparkLength = 30;
 
 const model = {

@@ -10,7 +10,7 @@ function verdict() {
   if (failing) return ["warn", `${failing} of ${plural(backends.length, "backend")} failing`];
   const alarms = monitors.filter(({ state }) => state === "down").length;
   if (alarms) return ["warn", `${plural(alarms, "monitor")} failing`];
-  const up = backends.filter(({ state }) => state === "up").length;
+  const up = backends.filter(({ state }) => !urgency[state]).length;
   return up === backends.length ? ["good", "All backends up"] : ["info", `${up} of ${plural(backends.length, "backend")} up`];
 }
 

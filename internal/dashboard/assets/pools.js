@@ -4,7 +4,7 @@
 const pageSize = { pools: 12, backends: 15 };
 const shownAtMost = new Map(); // list -> its length, once "Show more" has been used
 
-const urgency = { down: 4, ejected: 4, suspect: 3, starting: 2, draining: 1, drained: 1, leaving: 1, up: 0 };
+const urgency = { down: 4, ejected: 4, suspect: 3, resting: 2, starting: 2, draining: 1, drained: 1, leaving: 1, standby: 0, up: 0 };
 const worst = (backends) => backends.reduce((most, backend) => Math.max(most, urgency[backend.state]), 0);
 
 function poolsView() {
@@ -12,7 +12,7 @@ function poolsView() {
   const onlyTrouble = byId("troubled").checked;
   const matching = (pool) => pool.backends.filter(({ address, name, state }) => {
     const text = `${pool.name} ${address} ${name} ${state}`.toLowerCase();
-    return words.every((word) => text.includes(word)) && !(onlyTrouble && state === "up");
+    return words.every((word) => text.includes(word)) && !(onlyTrouble && !urgency[state]);
   });
   const found = model.status.pools
     .map((pool) => ({ pool, backends: matching(pool) }))
