@@ -19,10 +19,24 @@ type Listener struct {
 	Timeout ListenerTimeouts `toml:"timeout"`
 	// TrustedProxies are the addresses and ranges whose forwarding headers lb believes.
 	TrustedProxies []netip.Prefix `toml:"trusted_proxies"`
-	// Forwarded says whether lb manages the X-Forwarded-For, -Proto and -Host headers or passes on what the client sent.
+	// Forwarded says whether lb sets X-Forwarded-For, -Proto, -Host and X-Request-Id, or passes on what the client sent.
 	Forwarded Forwarded `toml:"forwarded" default:"set"`
-	// MaxConnections stops accepting while this many clients are connected; 0 is no limit.
+	// ProxyProtocol expects a PROXY header, version 1 or 2, on connections from trusted_proxies and on a Unix socket.
+	ProxyProtocol bool `toml:"proxy_protocol"`
+	// TLS makes the listener speak TLS.
+	TLS *ListenerTLS `toml:"tls"`
+	// H2C accepts HTTP/2 without TLS from clients that start with it.
+	H2C bool `toml:"h2c" default:"true"`
+	// KeepAlive lets an HTTP/1 client send further requests on its connection.
+	KeepAlive bool `toml:"keep_alive" default:"true"`
+	// MaxConnections stops accepting while this many clients are connected to the listeners of this name; 0 is no limit.
 	MaxConnections int `toml:"max_connections"`
+	// ReusePort lets another process bind the same address, to take over without a gap.
+	ReusePort bool `toml:"reuse_port"`
+	// IPv6Only keeps IPv4 clients off a listener on [::].
+	IPv6Only bool `toml:"ipv6_only"`
+	// SocketMode is the permissions of a Unix socket, such as 0o660. Default: what the umask leaves.
+	SocketMode int `toml:"socket_mode" max:"511"`
 	// Connection rules run once for each new connection. They may count, close, stop, set a variable or choose the pool.
 	Connection []Rule `toml:"connection"`
 	// Request rules run in order, before a route is chosen.
@@ -43,6 +57,8 @@ type ListenerTimeouts struct {
 	Head time.Duration `toml:"head" default:"10s"`
 	// Idle is how long a connection stays open between requests.
 	Idle time.Duration `toml:"idle" default:"75s"`
+	// Stall is how long a client may hold up a body. Default: the pool's stall timeout.
+	Stall time.Duration `toml:"stall"`
 }
 
 // Mode is the protocol of a listener.

@@ -26,6 +26,14 @@ type Pool struct {
 	Hold time.Duration `toml:"hold" default:"5s"`
 	// CutWhenDown ends a backend's requests and tunnels as soon as its probes call it down.
 	CutWhenDown bool `toml:"cut_when_down"`
+	// Protocol is the version of HTTP that the backends speak. gRPC needs "http2".
+	Protocol Protocol `toml:"protocol" default:"http1"`
+	// TLS makes lb speak TLS to the backends.
+	TLS *BackendTLS `toml:"tls"`
+	// ProxyProtocol starts each backend connection with a PROXY header. Such a connection serves one request.
+	ProxyProtocol ProxyProtocol `toml:"proxy_protocol" default:"off"`
+	// KeepAlive reuses HTTP/1 connections to the backends.
+	KeepAlive bool `toml:"keep_alive" default:"true"`
 	// Timeout bounds the waits for a backend.
 	Timeout PoolTimeouts `toml:"timeout"`
 	// Check is the probe that keeps a backend in rotation.

@@ -1,0 +1,73 @@
+package netio
+
+import "math/bits"
+
+const (
+	smallestBufferBits = 8
+	bufferClasses      = 11      // 256 B to 256 KiB
+	keptPerClass       = 2 << 20 // bytes; the rest goes to the garbage collector
+)
+
+// Buffer is a queue of bytes, borrowed from a loop. Append to B to add to it.
+type Buffer struct {
+	B     []byte
+	taken int
+}
+
+// Bytes returns what is queued. A nil Buffer is empty.
+func (b *Buffer) Bytes() []byte {
+	if b == nil {
+		return nil
+	}
+	return b.B[b.taken:]
+}
+
+// Skip drops n bytes from the front.
+func (b *Buffer) Skip(n int) { b.taken += n }
+
+// bufferPool hands out the buffer that was returned last, which is the one still in the CPU's cache.
+type bufferPool [bufferClasses][]*Buffer
+
+// Borrow returns an empty buffer with room for size bytes.
+func (l *Loop) Borrow(size int) *Buffer {
+	class := bits.Len(uint(max(size, 1)-1) >> smallestBufferBits)
+	if class < bufferClasses {
+		if free := l.buffers[class]; len(free) > 0 {
+			b := free[len(free)-1]
+			free[len(free)-1], l.buffers[class] = nil, free[:len(free)-1]
+			return b
+		}
+		size = 1 << (class + smallestBufferBits)
+	}
+	return &Buffer{B: make([]byte, 0, size)}
+}
+
+// Return gives *b back, if there is one, and clears the pointer.
+func (l *Loop) Return(b **Buffer) {
+	buffer := *b
+	if buffer == nil {
+		return
+	}
+	*b = nil
+	class := bits.Len(uint(cap(buffer.B))>>smallestBufferBits) - 1
+	if class < bufferClasses && len(l.buffers[class]) < keptPerClass>>(class+smallestBufferBits) {
+		buffer.B, buffer.taken = buffer.B[:0], 0
+		l.buffers[class] = append(l.buffers[class], buffer)
+	}
+}
+
+// Reserve makes *b a buffer with room for size more bytes.
+func (l *Loop) Reserve(b **Buffer, size int) {
+	if *b == nil {
+		*b = l.Borrow(size)
+	} else if cap((*b).B)-len((*b).B) < size {
+		l.resize(b, len((*b).Bytes())+size)
+	}
+}
+
+func (l *Loop) resize(b **Buffer, size int) {
+	next := l.Borrow(size)
+	next.B = append(next.B, (*b).Bytes()...)
+	l.Return(b)
+	*b = next
+}

@@ -1,0 +1,201 @@
+package netio
+
+import (
+	"runtime"
+	"runtime/debug"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"lb/internal/clock"
+)
+
+const (
+	// spinWait is how long a busy loop waits in the kernel before it gives its
+	// thread back to Go's scheduler, and how often it lets other goroutines run.
+	// Going through the scheduler for every wait costs three more system calls.
+	spinWait = time.Millisecond
+
+	// readsPerStep makes a connection that never runs dry take turns with the others.
+	readsPerStep = 16
+)
+
+type sleepState = int32
+
+const (
+	awake sleepState = iota
+	inKernel
+	parked
+)
+
+// posted is something that another goroutine hands to a loop.
+type posted interface{ arrive() }
+
+type postedFunc func()
+
+func (f postedFunc) arrive() { f() }
+
+// Loop runs tasks on one goroutine.
+type Loop struct {
+	engine *Engine
+	index  int
+	poller *poller // nil in the portable implementation
+
+	now       clock.Instant
+	yielded   clock.Instant
+	ready     []*Task
+	running   []*Task
+	timers    timerHeap
+	readsLeft int
+	buffers   bufferPool
+	stopped   bool
+	alarm     *time.Timer
+	arrived   []posted
+
+	sleep   atomic.Int32
+	bell    chan struct{}
+	hasMail atomic.Bool
+	mailbox struct {
+		sync.Mutex
+		items []posted
+	}
+}
+
+// Now is the time at which the loop last woke.
+func (l *Loop) Now() clock.Instant { return l.now }
+
+// Index is the loop's place among its engine's loops.
+func (l *Loop) Index() int { return l.index }
+
+// Post runs f on the loop. Any goroutine may call it.
+func (l *Loop) Post(f func()) { l.post(postedFunc(f)) }
+
+// Call runs f on the loop and waits for it, or for the engine to close. No loop may call it.
+func (l *Loop) Call(f func()) {
+	done := make(chan struct{})
+	l.Post(func() { defer close(done); f() })
+	select {
+	case <-done:
+	case <-l.engine.stopped:
+	}
+}
+
+func (l *Loop) post(item posted) {
+	l.mailbox.Lock()
+	l.mailbox.items = append(l.mailbox.items, item)
+	l.mailbox.Unlock()
+	l.hasMail.Store(true)
+	switch l.sleep.Swap(awake) {
+	case inKernel:
+		l.poller.interrupt()
+	case parked:
+		l.ring()
+	}
+}
+
+func (l *Loop) ring() {
+	select {
+	case l.bell <- struct{}{}:
+	default:
+	}
+}
+
+func (l *Loop) run() {
+	for !l.stopped {
+		l.wait()
+		l.now = clock.Now()
+		l.readMail()
+		l.expireTimers()
+		l.ready, l.running = l.running[:0], l.ready
+		for next := 0; next < len(l.running); {
+			l.step(&next)
+		}
+	}
+}
+
+// wait returns when there may be work. Every socket's readiness is noted before
+// any task runs, so no task picks a connection that is already known to be closed.
+func (l *Loop) wait() {
+	if l.now.Sub(l.yielded) >= spinWait {
+		l.yielded = l.now
+		runtime.Gosched()
+	}
+	if len(l.ready) > 0 {
+		l.poller.poll(0)
+		return
+	}
+	// Goroutines that feed a loop need the thread more than the loop needs the saving.
+	if len(l.running) > 0 && l.poller != nil && l.engine.helpers.Load() == 0 {
+		if !l.doze(inKernel, func() { l.poller.poll(spinWait) }) || len(l.ready) > 0 {
+			return
+		}
+	} else if l.poller.poll(0); len(l.ready) > 0 {
+		return
+	}
+	if l.doze(parked, l.park) {
+		l.poller.poll(0)
+	}
+}
+
+// doze sleeps unless there is mail, and reports whether it slept.
+func (l *Loop) doze(state sleepState, sleep func()) bool {
+	l.sleep.Store(state)
+	idle := !l.hasMail.Load()
+	if idle {
+		sleep()
+	}
+	l.sleep.Store(awake)
+	return idle
+}
+
+func (l *Loop) park() {
+	l.poller.ringWhenReady()
+	l.alarm.Reset(l.timers.earliest().Sub(clock.Now()))
+	select {
+	case <-l.bell:
+	case <-l.alarm.C:
+	}
+	l.yielded = clock.Now()
+}
+
+func (l *Loop) readMail() {
+	if !l.hasMail.Load() {
+		return
+	}
+	l.hasMail.Store(false)
+	l.mailbox.Lock()
+	l.arrived, l.mailbox.items = l.mailbox.items, l.arrived[:0]
+	l.mailbox.Unlock()
+	for _, item := range l.arrived {
+		l.guard(item.arrive)
+	}
+	clear(l.arrived)
+}
+
+// step runs tasks from next on. It returns early after a panic, having aborted the task that raised it.
+func (l *Loop) step(next *int) {
+	var task *Task
+	defer func() {
+		if cause := recover(); cause != nil {
+			l.engine.onPanic(cause, debug.Stack())
+			l.guard(func() { task.handler.Abort() })
+		}
+	}()
+	for *next < len(l.running) {
+		task, l.running[*next] = l.running[*next], nil
+		*next++
+		if task.queued = false; !task.stopped {
+			l.readsLeft = readsPerStep
+			task.handler.Step()
+		}
+	}
+}
+
+func (l *Loop) guard(f func()) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			l.engine.onPanic(cause, debug.Stack())
+		}
+	}()
+	f()
+}

@@ -1,0 +1,101 @@
+package netio
+
+import (
+	"fmt"
+	"io"
+
+	"golang.org/x/sys/unix"
+)
+
+const (
+	kernelPipeSize  = 512 << 10
+	keptKernelPipes = 16
+	// maxKernelPipes bounds the descriptors that slow readers can hold, for each loop.
+	maxKernelPipes = 128
+)
+
+// kernelPipe carries bytes between two sockets without copying them to lb.
+type kernelPipe struct {
+	ends  [2]int
+	held  int
+	owner *poller
+}
+
+func (p *kernelPipe) close() {
+	closeFD(p.ends[0])
+	closeFD(p.ends[1])
+	p.owner.openPipes--
+}
+
+// sparePipe reports whether a pipe is free, making one if it may.
+func (p *poller) sparePipe() bool {
+	if len(p.pipes) == 0 && p.openPipes < maxKernelPipes {
+		pipe := &kernelPipe{owner: p}
+		if unix.Pipe2(pipe.ends[:], unix.O_NONBLOCK|unix.O_CLOEXEC) == nil {
+			_, _ = unix.FcntlInt(uintptr(pipe.ends[0]), unix.F_SETPIPE_SZ, kernelPipeSize) // the default size works too
+			p.pipes = append(p.pipes, pipe)
+			p.openPipes++
+		}
+	}
+	return len(p.pipes) > 0
+}
+
+// CanSplice reports whether Splice can move src's next bytes to c.
+func (c *Conn) CanSplice(src *Conn) bool {
+	_, to := c.link.(*socketLink)
+	_, from := src.link.(*socketLink)
+	return to && from && !c.pending && src.in == nil && c.task.loop.poller.sparePipe()
+}
+
+// Splice moves up to limit bytes from src inside the kernel. As with Write, the
+// n bytes are taken even when the result is ErrWouldBlock. A failure to read,
+// io.EOF included, is marked with ErrSource.
+func (c *Conn) Splice(src *Conn, limit int64) (n int, err error) {
+	if !src.readable || !src.takeTurn() {
+		return 0, ErrWouldBlock
+	}
+	p := c.task.loop.poller
+	pipe := p.pipes[len(p.pipes)-1]
+	n, errno := splice(int(src.socket.fd), pipe.ends[1], int(min(limit, kernelPipeSize)))
+	switch {
+	case errno == unix.EAGAIN:
+		src.readable = false
+		return 0, ErrWouldBlock
+	case errno != 0:
+		return 0, fmt.Errorf("%w: %w", ErrSource, errno)
+	case n == 0:
+		return 0, fmt.Errorf("%w: %w", ErrSource, io.EOF)
+	}
+	p.pipes, pipe.held = p.pipes[:len(p.pipes)-1], n
+	c.socket.spliced, c.pending = pipe, true
+	return n, c.Flush()
+}
+
+func (s *socketLink) flushSpliced() error {
+	pipe := s.socket.spliced
+	for pipe.held > 0 {
+		if !s.writable {
+			return ErrWouldBlock
+		}
+		switch n, errno := splice(pipe.ends[0], int(s.socket.fd), pipe.held); errno {
+		case 0:
+			pipe.held -= n
+		case unix.EAGAIN:
+			s.writable = false
+		case unix.EINTR:
+		default:
+			return errno
+		}
+	}
+	if s.socket.spliced = nil; len(pipe.owner.pipes) < keptKernelPipes {
+		pipe.owner.pipes = append(pipe.owner.pipes, pipe)
+	} else {
+		pipe.close()
+	}
+	return nil
+}
+
+func splice(from, to, size int) (int, unix.Errno) {
+	n, _, errno := unix.RawSyscall6(unix.SYS_SPLICE, uintptr(from), 0, uintptr(to), 0, uintptr(size), unix.SPLICE_F_NONBLOCK|unix.SPLICE_F_MOVE)
+	return int(n), errno
+}
