@@ -1,6 +1,7 @@
 package status
 
 import (
+	"fmt"
 	"time"
 
 	"lb/internal/latency"
@@ -80,11 +81,14 @@ type Backend struct {
 	LastProbe *Probe `json:"last_probe,omitempty"`
 }
 
+// AddedName is the MetricName of every backend that was added through the API.
+const AddedName = "(added)"
+
 // MetricName is the backend's label in the metrics. It comes from the config
 // alone, so that neither DNS nor the API can make the series grow without end.
 func (b *Backend) MetricName() string {
 	if b.Origin == FromAPI {
-		return "(added)"
+		return AddedName
 	}
 	return b.Name
 }
@@ -149,7 +153,7 @@ type Story struct {
 type Rollout struct {
 	Phase Phase     `json:"phase"`
 	Since time.Time `json:"since"`
-	// Reason says what it waits for, or why it ended as it did.
+	// Reason says what it waits for, or why it ended as it did and which edit makes that last.
 	Reason string `json:"reason,omitempty"`
 	// Steps are percentages of traffic; Step indexes them, and Percent is the new side's share now.
 	Steps   []int `json:"steps"`
@@ -157,8 +161,17 @@ type Rollout struct {
 	Percent int   `json:"percent"`
 	Old     Side  `json:"old"`
 	New     Side  `json:"new"`
-	// Edit is the change to the file that makes the verdict last.
-	Edit string `json:"edit,omitempty"`
+}
+
+func (r *Rollout) String() string {
+	text := string(r.Phase)
+	if r.Phase == Shifting {
+		text = fmt.Sprintf("step %d of %d, %d%% of the traffic", r.Step+1, len(r.Steps), r.Percent)
+	}
+	if r.Reason == "" {
+		return text
+	}
+	return text + ": " + r.Reason
 }
 
 // Phase is where a rollout stands.

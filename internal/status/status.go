@@ -116,6 +116,8 @@ type Event struct {
 	Monitor string    `json:"monitor,omitempty"`
 	// State is the state that the backend or monitor entered, if the event is such a change.
 	State State `json:"state,omitempty"`
+	// Cut marks the ending of requests at a deadline.
+	Cut bool `json:"cut,omitempty"`
 	// Message reads on its own: "localhost:3001 is down: connection refused".
 	Message string `json:"message"`
 }

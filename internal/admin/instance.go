@@ -1,0 +1,125 @@
+package admin
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/netip"
+	"os"
+	"path/filepath"
+	"strings"
+)
+
+// Instance says how to reach a running lb. Each keeps one in a file that only
+// its user can read, which is how the commands find it.
+type Instance struct {
+	PID     int    `json:"pid"`
+	Address string `json:"address"`
+	// Token is the one that the process made; a configured token is never written.
+	Token string `json:"token,omitempty"`
+	// Health is the URL of lb's own health, unless that is turned off.
+	Health string `json:"health,omitempty"`
+	About  string `json:"about,omitempty"`
+}
+
+// DashboardURL carries the token in its fragment, which browsers send nowhere.
+func (i Instance) DashboardURL() string {
+	if i.Token == "" {
+		return "http://" + i.Address + "/"
+	}
+	return "http://" + i.Address + "/#token=" + i.Token
+}
+
+func (s *Server) instance(now *settings) Instance {
+	i := Instance{PID: os.Getpid(), Address: reachable(now.adminAddress), Token: s.token, About: s.About}
+	if now.health.Enabled {
+		i.Health = "http://" + reachable(now.healthAddress) + now.health.Path
+	}
+	return i
+}
+
+// reachable is the address at which this machine reaches a socket.
+func reachable(address netip.AddrPort) string {
+	if address.Addr().IsUnspecified() {
+		return fmt.Sprint("127.0.0.1:", address.Port())
+	}
+	return address.String()
+}
+
+func (s *Server) announce(before, now *settings) {
+	i := s.instance(now)
+	if before != nil && s.instance(before) == i {
+		return
+	}
+	s.withdraw()
+	var err error
+	if s.instanceFile, err = i.write(); err != nil {
+		s.Log.Warn().Err(err).Msg("the admin token cannot be saved, so commands will not find this lb; set LB_RUNTIME_DIR to a writable directory")
+	}
+	s.Log.Info().Msgf("dashboard, API and metrics at http://%s/", i.Address)
+}
+
+func (s *Server) withdraw() {
+	if s.instanceFile != "" {
+		_ = os.Remove(s.instanceFile) // the next command removes a file that is left behind
+	}
+}
+
+func runtimeDir() (string, error) {
+	if dir := os.Getenv("LB_RUNTIME_DIR"); dir != "" {
+		return dir, nil
+	}
+	dir, err := os.UserCacheDir()
+	return filepath.Join(dir, "lb"), err
+}
+
+// An address has one owner at a time, so a file left by a killed lb is
+// replaced by its successor's instead of piling up.
+func (i Instance) fileName() string {
+	return "instance-" + strings.NewReplacer(":", "_", "[", "", "]", "").Replace(i.Address) + ".json"
+}
+
+func (i Instance) write() (path string, err error) {
+	dir, err := runtimeDir()
+	if err != nil {
+		return "", err
+	}
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	// A fresh file is private whatever lay there before, and no reader sees half of it.
+	file, err := os.CreateTemp(dir, "new-")
+	if err != nil {
+		return "", err
+	}
+	path = filepath.Join(dir, i.fileName())
+	if err = errors.Join(json.NewEncoder(file).Encode(i), file.Close()); err == nil {
+		err = os.Rename(file.Name(), path)
+	}
+	if err != nil {
+		_ = os.Remove(file.Name())
+		return "", err
+	}
+	return path, nil
+}
+
+// savedInstances returns the instances that this user has started, by file. Some may have been killed.
+func savedInstances() map[string]Instance {
+	dir, err := runtimeDir()
+	if err != nil {
+		return nil
+	}
+	entries, _ := os.ReadDir(dir)
+	saved := map[string]Instance{}
+	for _, entry := range entries {
+		var i Instance
+		path := filepath.Join(dir, entry.Name())
+		if !strings.HasPrefix(entry.Name(), "instance-") {
+			continue
+		}
+		if text, err := os.ReadFile(path); err == nil && json.Unmarshal(text, &i) == nil {
+			saved[path] = i
+		}
+	}
+	return saved
+}
