@@ -67,7 +67,7 @@ func parseAddress(text string, fillHost func(host string, bare bool) string) (st
 	if strings.Contains(text, "@") {
 		return "", errors.New("an address takes no user name or password")
 	}
-	host, port, err := splitAddress(strings.ToLower(text))
+	host, port, err := splitAddress(text)
 	if err == nil {
 		host, err = cleanHost(fillHost(host, numeric.MatchString(text)))
 	}
@@ -79,7 +79,7 @@ func parseAddress(text string, fillHost func(host string, bare bool) string) (st
 
 func splitAddress(text string) (host, port string, err error) {
 	scheme, rest, hasScheme := strings.Cut(text, "://")
-	switch {
+	switch scheme = strings.ToLower(scheme); {
 	case !hasScheme:
 		rest = text
 	case scheme == "https":
@@ -118,6 +118,7 @@ func cleanHost(host string) (string, error) {
 	if ip, err := netip.ParseAddr(host); err == nil {
 		return ip.String(), nil
 	}
+	host = strings.ToLower(host)
 	if host != "" && (len(host) > longestName || !hostName.MatchString(host) || numeric.MatchString(host)) {
 		return "", errors.New("the host is neither a name nor an IP address")
 	}

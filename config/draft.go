@@ -150,6 +150,9 @@ func (d *Draft) Err() error {
 	problems := distinct(d.problems)
 	for i := range problems {
 		for _, secret := range d.secrets {
+			if len(secret) < 4 { // hiding "1" or "a" everywhere would garble the line and point at the secret
+				continue
+			}
 			problems[i].At.Text = strings.ReplaceAll(problems[i].At.Text, secret, hidden)
 		}
 	}

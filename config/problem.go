@@ -35,8 +35,8 @@ type Problem struct {
 	Message string
 }
 
-// secretTail matches a word that announces a secret, in any syntax, and the rest of its line.
-var secretTail = regexp.MustCompile(`(?i)((?:token|passw(?:or)?d|secret|authorization|api.?key|cookie.key|stats\s+auth)["']?[\s=:]+).+`)
+// secretTail matches what announces a secret, in any syntax and even mistyped, and the rest of its line.
+var secretTail = regexp.MustCompile(`(?i)((?:\bto[ken]{2,3}|passw\w*|secret|authorization|api.?key|cookie.key|stats\s+auth)["']?[\s=:]+).+|(://)[^/\s]+@.*`)
 
 func (p Problem) Error() string {
 	text := printable(p.Message, maxShownMessage)
@@ -44,7 +44,7 @@ func (p Problem) Error() string {
 		text = p.At.String() + ": " + text
 	}
 	if line := strings.TrimSpace(p.At.Text); line != "" {
-		line = secretTail.ReplaceAllString(printable(line, maxShownLine), "${1}"+hidden)
+		line = secretTail.ReplaceAllString(printable(line, maxShownLine), "${1}${2}"+hidden)
 		text += fmt.Sprintf("\n  %4d | %s", p.At.Line, line)
 	}
 	return text

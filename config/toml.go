@@ -48,6 +48,9 @@ func (d *Draft) decodeTOML(text string, target any) bool {
 			lines := strings.Split(text, "\n")
 			at.Line = strings.Count(text[:max(0, min(syntax.Position.Start, len(text)))], "\n") + 1
 			at.Text, message = lines[at.Line-1], syntax.Message
+			if secretTail.MatchString(strings.ReplaceAll(syntax.LastKey, ".", " ") + " = x") {
+				at.Text, message = "", "check the quotes around the value of "+syntax.LastKey+", and that it is set once"
+			}
 		}
 		d.Errorf(at, "not valid TOML: %s", message)
 		return false
@@ -108,11 +111,12 @@ func (r report) decodeList(v reflect.Value, node any, f field) {
 func (r report) decodeStruct(v reflect.Value, table map[string]any) {
 	fields := fieldsOf(v.Type())
 	seen := map[int]bool{}
+	var unknown []string
 	for _, key := range slices.Sorted(maps.Keys(table)) {
 		i := slices.IndexFunc(fields, func(f field) bool { return strings.EqualFold(f.key, key) })
 		switch {
 		case i < 0:
-			r.unknownKey(key, fields)
+			unknown = append(unknown, key)
 		case seen[i]:
 			r.at(key).fail("written twice, in different letter case")
 		default:
@@ -120,16 +124,15 @@ func (r report) decodeStruct(v reflect.Value, table map[string]any) {
 			r.at(fields[i].key).decode(v.FieldByIndex(fields[i].index), table[key], fields[i])
 		}
 	}
-}
-
-func (r report) unknownKey(key string, fields []field) {
-	keys := make([]string, len(fields))
-	for i, f := range fields {
-		keys[i] = f.key
-	}
-	r.say(r.at(key), Unknown("key", key, keys))
-	if meant := Nearest(key, keys); meant != "" {
-		r.draft.refused[r.at(meant).name()] = true
+	for _, key := range unknown {
+		var keys []string
+		for _, f := range fields {
+			keys = append(keys, f.key)
+		}
+		r.say(r.at(key), Unknown("key", key, keys))
+		if i := slices.Index(keys, Nearest(key, keys)); i >= 0 && !seen[i] {
+			r.draft.refused[r.at(keys[i]).name()] = true // its absence is the same mistake
+		}
 	}
 }
 
@@ -141,7 +144,7 @@ func (r report) decodeScalar(v reflect.Value, node any, f field) {
 	case int64, bool:
 		text = fmt.Sprint(node)
 	case float64:
-		if v.Kind() == reflect.String { // 1.10 would become "1.1"
+		if v.Kind() == reflect.String && choices(v.Type()) == nil { // 1.10 would become "1.1"
 			r.fail("expected text; put it in quotes")
 			return
 		}

@@ -1,7 +1,6 @@
 package config
 
 import (
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -17,11 +16,6 @@ type indexer struct {
 	// tooDeep is where the nesting limit was passed.
 	tooDeep *Position
 }
-
-var (
-	tomlString  = regexp.MustCompile(`^(?s:"""(?:\\.|[^\\])*?"{3,5}|'''.*?'{3,5})|^"(?:\\.|[^"\\\n])*"|^'[^'\n]*'`)
-	tomlBareKey = regexp.MustCompile(`^[\w-]+`)
-)
 
 func indexTOML(root *place, text string) (tooDeep *Position) {
 	x := &indexer{file: root.at.File, lines: strings.Split(text, "\n"), rest: text}
@@ -62,6 +56,23 @@ func (x *indexer) skipUntil(stops string) {
 	x.advance(n)
 }
 
+func (x *indexer) skipString() bool {
+	for _, quote := range []string{`"""`, `'''`, `"`, `'`} {
+		if !x.take(quote) {
+			continue
+		}
+		n := 0
+		for ; n < len(x.rest) && !strings.HasPrefix(x.rest[n:], quote); n++ {
+			if x.rest[n] == '\\' && quote[0] == '"' {
+				n++
+			}
+		}
+		x.advance(min(n+len(quote), len(x.rest)))
+		return true
+	}
+	return false
+}
+
 func (x *indexer) skipBlank() {
 	for {
 		x.advance(len(x.rest) - len(strings.TrimLeft(x.rest, " \t\n,")))
@@ -83,11 +94,11 @@ func (x *indexer) within(depth int) bool {
 func (x *indexer) key(p *place, depth int) *place {
 	for more := true; more && x.within(depth); more = x.take(".") {
 		x.take("")
-		name := tomlBareKey.FindString(x.rest)
-		if name == "" {
-			name = tomlString.FindString(x.rest)
+		start := x.rest
+		if !x.skipString() {
+			x.skipUntil(" \t\n.=,#[]{}\"'")
 		}
-		x.advance(len(name))
+		name := start[:len(start)-len(x.rest)]
 		if p.tables > 0 {
 			p = p.child(strconv.Itoa(p.tables-1), x.at())
 		}
@@ -121,7 +132,7 @@ func (x *indexer) value(p *place, depth int) {
 			x.skipBlank()
 		}
 	default:
-		x.advance(len(tomlString.FindString(x.rest)))
+		x.skipString()
 		x.skipUntil(",]}#\n")
 	}
 }

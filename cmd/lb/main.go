@@ -39,6 +39,7 @@ func rootCommand() *cobra.Command {
 	root.SetVersionTemplate("lb {{.Version}}\n")
 	root.AddCommand(
 		checkCommand(),
+		convertCommand(),
 		versionCommand(),
 	)
 	return root

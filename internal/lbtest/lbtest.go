@@ -13,6 +13,8 @@ import (
 	"sync"
 	"testing"
 	"time"
+
+	"github.com/rogpeppe/go-internal/diff"
 )
 
 // Patience bounds every wait. It is long because only a failing test spends it.
@@ -112,4 +114,16 @@ func WriteFile(t testing.TB, path, text string) string {
 		t.Fatal(err)
 	}
 	return path
+}
+
+// Golden compares text with a file, or with UPDATE=true in the environment rewrites the file.
+func Golden(t testing.TB, path, text string) {
+	t.Helper()
+	if os.Getenv("UPDATE") == "true" {
+		WriteFile(t, path, text)
+	}
+	want, err := os.ReadFile(path)
+	if difference := diff.Diff(path, want, "now", []byte(text)); err != nil || difference != nil {
+		t.Errorf("%s is out of date; if the change is right, run this test with UPDATE=true\n%s", path, difference)
+	}
 }
