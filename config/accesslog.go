@@ -1,6 +1,11 @@
 package config
 
-import "slices"
+import (
+	"slices"
+	"strings"
+
+	"lb/internal/expr"
+)
 
 // AccessLog writes a line for each request, or each connection in TCP mode.
 type AccessLog struct {
@@ -21,12 +26,23 @@ type AccessLog struct {
 // AccessLogs is a list of access logs, or the target or file of a single one.
 type AccessLogs []AccessLog
 
-func (l *AccessLogs) fromString(to string) {
-	log := AccessLog{To: LogTarget(to), Escape: EscapeText}
-	if !slices.Contains(log.To.Values(), log.To) {
-		log.To, log.File = LogStdout, to
+func (l *AccessLog) fromString(to string) {
+	if slices.Contains(l.To.Values(), LogTarget(strings.ToLower(to))) {
+		l.To = LogTarget(to)
+	} else {
+		l.File = to
 	}
-	*l = AccessLogs{log}
+}
+
+func (l *AccessLog) validate(r report) {
+	if l.File != "" && l.Syslog != nil {
+		r.errorf("syslog", "a log has one target; give the file and the syslog server a log each")
+	}
+	if strings.ContainsAny(string(l.Format), "\r\n") {
+		r.errorf("format", "must be one line")
+	}
+	r.template("format", l.Format, expr.End)
+	r.condition("when", l.When, expr.End)
 }
 
 // LogTarget is where an access log goes.

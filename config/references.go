@@ -18,6 +18,7 @@ func (c *Config) validate(r report) {
 		}
 		taken[l.Address] = true
 	}
+	c.validateRules(r)
 }
 
 func (l *Listener) validate(r report) {
@@ -26,6 +27,7 @@ func (l *Listener) validate(r report) {
 		l.Name = l.Address
 	}
 	r.pool("pool", l.Pool)
+	l.validateRules(r)
 }
 
 func (b *Backend) fromString(address string) { b.Address = address }

@@ -3,11 +3,11 @@ package config
 // Reply is an answer that lb gives by itself.
 type Reply struct {
 	// Status is the status code. Default: 200, or in an error page the error's.
-	Status int `toml:"status"`
+	Status int `toml:"status" min:"200" max:"599"`
 	// Body is the body.
 	Body Template `toml:"body"`
 	// File holds the body, and is read at each load. It is no template.
-	File string `toml:"file" path:"true"`
+	File string `toml:"file" path:"true" exists:"true"`
 	// ContentType is the body's type. Default: by the file's extension, or plain text.
 	ContentType string `toml:"content_type"`
 	// Headers are further lines, each "Name: template".
@@ -29,7 +29,7 @@ func (r *Redirect) fromString(to string) { r.To = Template(to) }
 // ErrorPage replaces the errors that lb makes itself.
 type ErrorPage struct {
 	// Status lists the errors to replace.
-	Status []int `toml:"status"`
+	Status []int `toml:"status" min:"200" max:"599"`
 	// Reply is the page.
 	Reply Reply `toml:"reply"`
 	// Intercept also replaces a backend's answers with these statuses.

@@ -64,8 +64,6 @@ type Route struct {
 // Names is a list of names, or a single one.
 type Names []string
 
-func (n *Names) fromString(name string) { *n = Names{name} }
-
 // RouteRetry names the writes that a route's backends can safely get twice.
 type RouteRetry struct {
 	// Idempotent repeats PUT and DELETE.

@@ -26,7 +26,7 @@ type Rule struct {
 	// SetMethod replaces the method.
 	SetMethod Template `toml:"set_method"`
 	// SetStatus replaces a response's status.
-	SetStatus int `toml:"set_status"`
+	SetStatus int `toml:"set_status" min:"200" max:"599"`
 	// SetVar stores a value that later rules and the access log read as `var.NAME`: "NAME: template".
 	SetVar *Header `toml:"set_var"`
 	// Pool chooses the pool, whatever the route says. A name that is no pool's changes nothing.
@@ -42,7 +42,7 @@ type Rule struct {
 	BasicAuth *BasicAuth `toml:"basic_auth"`
 
 	// Deny answers with this status and its error page.
-	Deny int `toml:"deny"`
+	Deny int `toml:"deny" min:"200" max:"599"`
 	// Redirect answers with a redirect.
 	Redirect *Redirect `toml:"redirect"`
 	// Reply answers with a fixed reply.
@@ -102,24 +102,4 @@ type MapCase struct {
 	When Condition `toml:"when"`
 	// Value is the result.
 	Value Template `toml:"value"`
-}
-
-// BasicAuth asks for a user and password.
-type BasicAuth struct {
-	// Users names a `[users.NAME]` list.
-	Users string `toml:"users"`
-	// Realm is what the browser's prompt shows.
-	Realm string `toml:"realm" default:"Restricted"`
-}
-
-func (a *BasicAuth) fromString(users string) { a.Users = users }
-
-// Users is a list of user names and passwords.
-type Users struct {
-	// Passwords are plain passwords, by user.
-	Passwords map[string]string `toml:"passwords" secret:"true"`
-	// Hashes are hashed passwords, by user: bcrypt, SHA-crypt ($5$, $6$), MD5-crypt ($1$, $apr1$) or {SHA}.
-	Hashes map[string]string `toml:"hashes" secret:"true"`
-	// File is an htpasswd file, read at each load.
-	File string `toml:"file" path:"true"`
 }
