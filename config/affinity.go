@@ -29,10 +29,10 @@ func (CookieMode) Values() []CookieMode {
 	return []CookieMode{CookieInsert, CookiePrefix, CookieRewrite}
 }
 
-// HashKey returns the template of the pool's affinity key, or "" if it has none.
-func (p *Pool) HashKey() string {
+// HashKey returns the pool's affinity key, or "" if it has none.
+func (p *Pool) HashKey() Key {
 	if p.Hash == "" && p.Balance == ByHash {
-		return "{client_ip}"
+		return "client"
 	}
 	return p.Hash
 }

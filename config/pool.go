@@ -8,8 +8,8 @@ type Pool struct {
 	Backends []Backend `toml:"backends"`
 	// Balance chooses among the eligible backends.
 	Balance Balance `toml:"balance" default:"least-conn"`
-	// Hash is the template whose value keeps a client on one backend under balance = "hash", and on one side of a rollout. Default for "hash": {client_ip}.
-	Hash string `toml:"hash"`
+	// Hash is the value or template that keeps a client on one backend under balance = "hash", and on one side of a rollout. Default for "hash": "client".
+	Hash Key `toml:"hash"`
 	// Cookie keeps a client on the backend that first answered it.
 	Cookie *StickyCookie `toml:"cookie"`
 	// Backups says how many of the backup backends serve when no other is eligible.

@@ -14,7 +14,7 @@ type Rule struct {
 	SetHeader *Header `toml:"set_header"`
 	// AddHeader adds a header line: "Name: template". An empty value adds none.
 	AddHeader *Header `toml:"add_header"`
-	// RemoveHeader removes a header. A final `*` removes every header with that prefix.
+	// RemoveHeader removes a header. A `*` stands for any text, as in "X-Debug-*".
 	RemoveHeader string `toml:"remove_header"`
 	// ReplaceHeader rewrites each line of a header that matches a regular expression.
 	ReplaceHeader *ReplaceHeader `toml:"replace_header"`

@@ -162,7 +162,7 @@ func (c *Config) validateRules(r report) {
 		r.rules(poolRequestList, pool.Request)
 		r.rules(responseList, pool.Response)
 		if pool.Hash != "" {
-			r.key("hash", Key(pool.Hash), expr.Request)
+			r.key("hash", pool.Hash, expr.Request)
 		}
 	}
 	c.validateRouteOrder(r)

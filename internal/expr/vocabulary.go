@@ -45,6 +45,9 @@ var Variables = []Variable{
 	{"local", "", Connection, "the IP address that the client connected to"},
 	{"local_port", "", Connection, "the port that the client connected to"},
 	{"listener", "", Connection, "the listener's name"},
+	{"connections", "", Connection, "the listener's open connections"},
+	{"accepted", "", Connection, "all the connections that it has accepted"},
+	{"requests", "", Connection, "all the requests that it has answered"},
 	{"hostname", "", Connection, "this machine's name"},
 	{"pid", "", Connection, "lb's process id"},
 	{"tls", "", Connection, "1 on a TLS connection, else 0"},
@@ -109,7 +112,6 @@ var Variables = []Variable{
 	{"bytes_out", "", End, "bytes to the client"},
 	{"body_bytes_out", "", End, "those of them after the head"},
 	{"termination", "", End, "how it ended, as HAProxy's two letters"},
-	{"connections", "", End, "the listener's open connections"},
 }
 
 // Filter describes a function of a value.
@@ -126,6 +128,7 @@ var Filters = []Filter{
 	{"length", nil, "its length in bytes"},
 	{"default", []string{"TEXT"}, "TEXT if it is missing or empty"},
 	{"prefix", []string{"TEXT"}, "with TEXT before it, unless it is empty"},
+	{"suffix", []string{"TEXT"}, "with TEXT after it, unless it is empty"},
 	{"field", []string{"N", "SEPARATORS"}, "its Nth part, from 1, or from the end if negative"},
 	{"word", []string{"N", "SEPARATORS"}, "likewise, skipping empty parts"},
 	{"item", []string{"N"}, "its Nth comma-separated item, trimmed"},

@@ -1,0 +1,145 @@
+package rules
+
+import (
+	"bytes"
+	"encoding/base64"
+
+	"lb/internal/http1"
+	"lb/internal/urlpath"
+)
+
+// head is a view of a request, as it is or as it came.
+type head struct {
+	method, target, authority []byte
+	fields                    []http1.Field
+	minor                     int
+
+	path, host []byte // worked out on first use
+	dots       bool   // the path has dot segments, and something has read it
+}
+
+// look brings the live view up to date with the request.
+func (e *Env) look() {
+	r, h := e.Request, &e.live
+	h.method, h.target, h.authority, h.fields, h.minor = r.Method, r.Target, r.Host, r.List(), r.Minor
+}
+
+// remember copies the request line and the named headers.
+func (e *Env) remember(names []string) {
+	from, to := &e.live, &e.original
+	to.method, to.target, to.authority = e.keep(from.method), e.keep(from.target), e.keep(from.authority)
+	to.minor = from.minor
+	to.fields = e.keepFields(to.fields, from.fields, names)
+}
+
+func (e *Env) keepFields(dst, fields []http1.Field, names []string) []http1.Field {
+	for _, name := range names {
+		for i := range fields {
+			if f := &fields[i]; http1.EqualFold(f.Name, name) {
+				dst = append(dst, http1.Field{Name: e.keep(f.Name), Value: e.keep(f.Value)})
+			}
+		}
+	}
+	return dst
+}
+
+func (h *head) rawPath() []byte {
+	if i := bytes.IndexByte(h.target, '?'); i >= 0 {
+		return h.target[:i]
+	}
+	return h.target
+}
+
+// query returns the query with its question mark.
+func (h *head) query() []byte { return h.target[len(h.rawPath()):] }
+
+func (e *Env) path(h *head) []byte {
+	if h.path == nil {
+		if h.path = h.rawPath(); !urlpath.IsNormal(h.path) {
+			start := len(e.kept)
+			e.kept, h.dots = urlpath.Normalise(e.kept, h.path)
+			h.path = tail(e.kept, start)
+		}
+	}
+	return h.path
+}
+
+func (e *Env) host(h *head) []byte {
+	if h.host != nil || len(h.authority) == 0 {
+		return h.host
+	}
+	host := h.authority
+	if colon := bytes.LastIndexByte(host, ':'); colon >= 0 && host[len(host)-1] != ']' {
+		host = host[:colon]
+	}
+	host = bytes.TrimSuffix(host, []byte("."))
+	for _, c := range host {
+		if c >= 'A' && c <= 'Z' {
+			host = shiftCase(e.keep(host), 'A', 'a')
+			break
+		}
+	}
+	h.host = host
+	return host
+}
+
+// shiftCase changes the case of ASCII letters in place.
+func shiftCase(text []byte, from, to byte) []byte {
+	for i, c := range text {
+		if c-from < 26 {
+			text[i] = c - from + to
+		}
+	}
+	return text
+}
+
+func firstField(fields []http1.Field, name string) []byte {
+	for i := range fields {
+		if http1.EqualFold(fields[i].Name, name) {
+			return fields[i].Value
+		}
+	}
+	return nil
+}
+
+func (h *head) cookie(name string) []byte {
+	for i := range h.fields {
+		if !http1.EqualFold(h.fields[i].Name, "Cookie") {
+			continue
+		}
+		for pair := range bytes.SplitSeq(h.fields[i].Value, []byte(";")) {
+			if key, value, ok := bytes.Cut(pair, []byte("=")); ok && string(bytes.TrimSpace(key)) == name {
+				return tail(bytes.TrimSpace(value), 0)
+			}
+		}
+	}
+	return nil
+}
+
+// parameters offers each raw value of a query parameter to found, until that says yes.
+func (e *Env) parameters(h *head, name string, found test) []byte {
+	for pair := range bytes.SplitSeq(bytes.TrimPrefix(h.query(), []byte("?")), []byte("&")) {
+		key, value, _ := bytes.Cut(pair, []byte("="))
+		mark := len(e.scratch)
+		same := string(e.push(urlpath.Decode(e.scratch, key))) == name
+		e.scratch = e.scratch[:mark]
+		if value = tail(value, 0); same && found(e, value) {
+			return value
+		}
+	}
+	return nil
+}
+
+// credentials returns the user and password of a Basic Authorization header.
+func (e *Env) credentials(h *head) (user, secret []byte) {
+	scheme, encoded, _ := bytes.Cut(firstField(h.fields, "Authorization"), []byte(" "))
+	if !http1.EqualFold(scheme, "Basic") {
+		return nil, nil
+	}
+	grown, err := base64.StdEncoding.AppendDecode(e.scratch, bytes.TrimSpace(encoded))
+	user, secret, ok := bytes.Cut(e.push(grown), []byte(":"))
+	if err != nil || !ok {
+		return nil, nil
+	}
+	return user, secret
+}
