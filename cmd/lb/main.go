@@ -40,6 +40,8 @@ func rootCommand() *cobra.Command {
 	root.AddCommand(
 		checkCommand(),
 		convertCommand(),
+		statusCommand(), whyCommand(), reloadCommand(), probeCommand(), rolloutCommand(),
+		drainCommand(), enableCommand(), weightCommand(), addCommand(), removeCommand(),
 		versionCommand(),
 	)
 	return root
