@@ -34,6 +34,9 @@ func ListenAddress(text string) (string, error) {
 // BackendAddress normalises an address to connect to, to host:port, unix:PATH or srv:NAME.
 // A bare port or :port means localhost.
 func BackendAddress(text string) (string, error) {
+	if IsBuiltin(text) {
+		return text, nil
+	}
 	if name, ok := strings.CutPrefix(strings.ToLower(text), "srv:"); ok && hostName.MatchString(name) && !numeric.MatchString(name) {
 		return "srv:" + name, nil
 	}

@@ -42,7 +42,14 @@ func (s *Startup) setDefaults() {
 }
 
 // CheckOf returns the check that applies to one of the pool's backends.
-func (p *Pool) CheckOf(b *Backend) *Check { return cmp.Or(b.Check, &p.Check) }
+func (p *Pool) CheckOf(b *Backend) *Check {
+	if IsBuiltin(b.Address) {
+		never := p.Check
+		never.Enabled = false
+		return &never
+	}
+	return cmp.Or(b.Check, &p.Check)
+}
 
 // Agent is a port on which a backend reports its own state, in HAProxy's agent-check protocol.
 type Agent struct {

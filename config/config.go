@@ -24,6 +24,10 @@ type Config struct {
 	Counters map[string]*Counter `toml:"counter"`
 	// Users are lists of passwords for basic auth, by name.
 	Users map[string]*Users `toml:"users"`
+	// StatsSockets take the commands of HAProxy's stats socket.
+	StatsSockets []StatsSocket `toml:"stats_socket"`
+	// Process says whom lb runs as.
+	Process Process `toml:"process"`
 	// Cache bounds the memory that all caching routes share.
 	Cache Cache `toml:"cache"`
 }

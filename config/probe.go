@@ -12,6 +12,8 @@ type Probe struct {
 	Port int `toml:"port" max:"65535"`
 	// Plain probes without the pool's TLS and PROXY header.
 	Plain bool `toml:"plain"`
+	// TLS probes with these settings in place of the pool's.
+	TLS *BackendTLS `toml:"tls"`
 
 	// Path makes the probe an HTTP request. Without it the probe is a TCP connect.
 	Path string `toml:"path"`

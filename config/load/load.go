@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"lb/config"
+	"lb/config/haproxy"
 )
 
 // Format is the syntax of a config file. It serves as a command-line flag.
@@ -56,6 +57,9 @@ func (s Source) Load() (*config.Loaded, error) {
 	}
 	if len(s.Paths) > 1 && format != HAProxy {
 		return nil, errors.New("only HAProxy's syntax takes several files")
+	}
+	if format == HAProxy {
+		return haproxy.Load(s.Paths, s.Options)
 	}
 	draft := config.NewDraft(s.Paths[0], s.Options)
 	text, err := draft.ReadFile(s.Paths[0])

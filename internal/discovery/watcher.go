@@ -53,7 +53,7 @@ func IsName(address string) bool {
 		return true
 	}
 	host, _, err := net.SplitHostPort(address)
-	if _, unix := config.UnixPath(address); unix || err != nil || strings.TrimSuffix(host, ".") == "localhost" {
+	if _, unix := config.UnixPath(address); unix || err != nil || config.IsBuiltin(address) || strings.TrimSuffix(host, ".") == "localhost" {
 		return false
 	}
 	_, err = netip.ParseAddr(host)

@@ -1,0 +1,143 @@
+package haproxy
+
+import (
+	"cmp"
+	"slices"
+	"strings"
+
+	"lb/config"
+	"lb/config/directive"
+)
+
+const (
+	noBearing = directive.NoBearing
+	differs   = directive.Differs
+	refused   = directive.Refused
+)
+
+// keyword is a row of a table: what some keywords do to a T.
+type keyword[T any] struct {
+	// names are separated by ", ". A name may have several words, or end in * to match by prefix.
+	names string
+	class directive.Class
+	// note is stated at every use unless the class is Honoured, when only the docs show it.
+	note  string
+	apply func(T, *line)
+	// args is how many words a row without apply skips in a table of options.
+	args  int
+	where placement
+}
+
+// table holds the keywords of one context.
+type table[T any] struct {
+	what string
+	rows []keyword[T]
+	// options says that several keywords share a line.
+	options  bool
+	byName   map[string]*keyword[T]
+	prefixes []string
+	names    []string
+}
+
+func newTable[T any](what string, groups ...[]keyword[T]) *table[T] {
+	t := &table[T]{what: what, rows: slices.Concat(groups...), byName: map[string]*keyword[T]{}}
+	for i, row := range t.rows {
+		for name := range strings.SplitSeq(row.names, ", ") {
+			if prefix, ok := strings.CutSuffix(name, "*"); ok {
+				t.prefixes = append(t.prefixes, prefix)
+			}
+			t.byName[name] = &t.rows[i]
+			t.names = append(t.names, name)
+		}
+	}
+	return t
+}
+
+func newOptions[T any](what string, groups ...[]keyword[T]) *table[T] {
+	t := newTable(what, groups...)
+	t.options = true
+	return t
+}
+
+// find takes the longest keyword from the start of the line.
+func (t *table[T]) find(l *line) *keyword[T] {
+	const mostWords = 3
+	if !l.more() {
+		l.word("a " + t.what)
+		return nil
+	}
+	for n := min(mostWords, len(l.words)); n > 0; n-- {
+		name := strings.Join(l.words[:n], " ")
+		row := t.byName[name]
+		for _, prefix := range t.prefixes {
+			if row == nil && n == 1 && strings.HasPrefix(name, prefix) {
+				row = t.byName[prefix+"*"]
+			}
+		}
+		if row != nil {
+			l.keyword, l.words = name, l.words[n:]
+			return row
+		}
+	}
+	got := l.words[0]
+	startsLongerName := func(name string) bool { return strings.HasPrefix(name, got+" ") }
+	if len(l.words) > 1 && slices.ContainsFunc(t.names, startsLongerName) {
+		got += " " + l.words[1]
+	}
+	l.unknown(t.what, got, t.names)
+	return nil
+}
+
+// run applies a row that find gave.
+func (t *table[T]) run(row *keyword[T], target T, l *line) {
+	switch row.class {
+	case refused:
+		l.failf("%s is refused: %s", l.keyword, row.note)
+		return
+	case noBearing:
+		l.loader.Notef(l.at, config.Ignored, "%s: %s", l.keyword, cmp.Or(row.note, "it tunes HAProxy's internals"))
+	case differs:
+		if !l.off {
+			l.differs("%s: %s", l.keyword, row.note)
+		}
+	case directive.Honoured:
+	}
+	switch {
+	case row.apply != nil:
+		row.apply(target, l)
+	case t.options:
+		for range row.args {
+			l.word("a value")
+		}
+	default:
+		l.rest()
+	}
+}
+
+// apply reads one keyword from the line, or in a table of options all of them.
+func (t *table[T]) apply(target T, l *line) {
+	for first := !t.options; first || t.options && l.more(); first = false {
+		if row := t.find(l); row != nil {
+			t.run(row, target, l)
+		}
+	}
+}
+
+// applyAll applies whole lines and reports their failures.
+func (t *table[T]) applyAll(target T, lines []*line) {
+	for _, l := range lines {
+		t.apply(target, l)
+		l.end()
+		l.report()
+	}
+}
+
+func (t *table[T]) docs() []directive.Row {
+	var rows []directive.Row
+	for _, row := range t.rows {
+		for name := range strings.SplitSeq(row.names, ", ") {
+			rows = append(rows, directive.Row{Name: name, Class: row.class, Note: row.note})
+		}
+	}
+	return rows
+}
