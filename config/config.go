@@ -10,6 +10,12 @@ type Config struct {
 	Pools map[string]*Pool `toml:"pool"`
 	// Routes choose a pool for a request.
 	Routes []Route `toml:"route"`
+	// Watches look after daemons and jobs that get no traffic, by name.
+	Watches map[string]*Watch `toml:"watch"`
+	// Synthetics play a user's visit on a slow schedule, by name.
+	Synthetics map[string]*Synthetic `toml:"synthetic"`
+	// Webhooks hear of every change of state.
+	Webhooks []Webhook `toml:"webhook"`
 	// Admin serves the dashboard, the API and the metrics.
 	Admin Admin `toml:"admin"`
 	// Health is lb's own health endpoint.

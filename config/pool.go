@@ -40,6 +40,10 @@ type Pool struct {
 	Check Check `toml:"check"`
 	// Startup is a deep check that must pass first, and again after a restart.
 	Startup *Startup `toml:"startup"`
+	// Liveness asks whether a backend is alive at all, and can heal it.
+	Liveness *Liveness `toml:"liveness"`
+	// Heartbeat takes a backend out when it stops reporting to /heartbeat/POOL/BACKEND.
+	Heartbeat *Heartbeat `toml:"heartbeat"`
 	// Agent asks each backend for its own state and weight.
 	Agent *Agent `toml:"agent"`
 	// DNS says how names become addresses.

@@ -12,7 +12,7 @@ type Probe struct {
 	Port int `toml:"port" max:"65535"`
 	// Plain probes without the pool's TLS and PROXY header.
 	Plain bool `toml:"plain"`
-	// TLS probes with these settings in place of the pool's.
+	// TLS makes the probe speak TLS with these settings, in place of the pool's.
 	TLS *BackendTLS `toml:"tls"`
 
 	// Path makes the probe an HTTP request. Without it the probe is a TCP connect.
@@ -104,3 +104,8 @@ const (
 
 // Values lists the valid versions.
 func (HTTPVersion) Values() []HTTPVersion { return []HTTPVersion{ProbeHTTP10, ProbeHTTP11, ProbeHTTP2} }
+
+// SpeaksHTTP2 reports whether the probe uses HTTP/2, given whether its pool does.
+func (p *Probe) SpeaksHTTP2(poolDoes bool) bool {
+	return p.Type == ProbeGRPC || p.HTTPVersion == ProbeHTTP2 || p.HTTPVersion == "" && poolDoes
+}

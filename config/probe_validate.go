@@ -40,6 +40,7 @@ func (p *Probe) validate(r report) {
 	only("send", p.Send != "", ProbeTCP)
 	only("steps", len(p.Steps) > 0, ProbeTCP)
 	only("command", len(p.Command) > 0, ProbeCommand)
+	only("tls", p.TLS != nil, ProbeTCP, ProbeHTTP, ProbeGRPC)
 	only("expect_body", p.ExpectBody != "", ProbeHTTP, ProbeTCP, ProbeCommand)
 	only("expect", len(p.Expect) > 0, ProbeHTTP, ProbeTCP, ProbeCommand)
 	only("expect", slices.ContainsFunc(p.Expect, Expect.readsHeader), ProbeHTTP)
@@ -49,9 +50,7 @@ func (p *Probe) validate(r report) {
 	if p.Path != "" {
 		r.probePath("path", &p.Path)
 	}
-	if !httpguts.ValidHostHeader(p.Host) {
-		r.errorf("host", "%q is not a host name", p.Host)
-	}
+	r.hostHeader(p.Host)
 	if kind == ProbeCommand {
 		r.command("command", p.Command)
 	}
@@ -107,6 +106,12 @@ func (r report) probeHost(key string, host *string) {
 	*host = clean
 }
 
+func (r report) hostHeader(host string) {
+	if !httpguts.ValidHostHeader(host) {
+		r.errorf("host", "%q is not a host name", host)
+	}
+}
+
 func (r report) probePath(key string, path *string) {
 	switch {
 	case strings.ContainsFunc(*path, func(c rune) bool { return c <= ' ' || c == 0x7f }):
@@ -124,6 +129,10 @@ func (r report) probeRequest(method *string, headers map[string]string) {
 	if *method = strings.ToUpper(*method); !httpguts.ValidHeaderFieldName(*method) {
 		r.errorf("method", "%q is not an HTTP method", *method)
 	}
+	r.probeHeaders(headers)
+}
+
+func (r report) probeHeaders(headers map[string]string) {
 	for _, name := range slices.Sorted(maps.Keys(headers)) {
 		if !httpguts.ValidHeaderFieldName(name) || !httpguts.ValidHeaderFieldValue(headers[name]) {
 			r.errorf("headers", "%q: a header's name is one word, and its value one line", name)

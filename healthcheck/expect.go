@@ -67,7 +67,7 @@ func (a *answer) unmet(tests []config.Expect) string {
 		case e.Header != "": // its value may be a secret
 			return subject + " should " + wish(e)
 		default:
-			return subject + " should " + wish(e) + "; got " + excerpt([]byte(values[0]))
+			return subject + " should " + wish(e) + "; got " + Excerpt([]byte(values[0]))
 		}
 	}
 	return ""
@@ -148,8 +148,8 @@ func (a *answer) elements(selector string) (texts []string) {
 	return texts
 }
 
-// excerpt quotes the start of a target's text, with nothing in it that a terminal would obey.
-func excerpt(text []byte) string {
+// Excerpt quotes the start of a target's text, with nothing in it that a terminal would obey.
+func Excerpt(text []byte) string {
 	const limit = 80
 	if text = bytes.TrimSpace(text); len(text) > limit {
 		return strconv.Quote(strings.ToValidUTF8(string(text[:limit]), "") + "...")
@@ -161,5 +161,5 @@ func withExcerpt(detail string, text []byte) string {
 	if len(bytes.TrimSpace(text)) == 0 {
 		return detail
 	}
-	return detail + ": " + excerpt(text)
+	return detail + ": " + Excerpt(text)
 }

@@ -19,13 +19,14 @@ const (
 type machine struct {
 	check   *config.Check
 	startup *config.Check // nil without one
+	patient bool          // see Spec.Patient
 
 	state  State
 	since  clock.Instant
 	streak int // results in a row that speak against the state
 
 	deep       bool          // the startup check has yet to pass
-	deepFails  int           // its failures in a row
+	misses     int           // failures in a row that have left it Starting
 	fresh      bool          // new or restarted, and not yet up: a pass is followed at once
 	assumed    bool          // up without evidence, so one failure is enough
 	passed     bool          // the last probe passed
@@ -86,7 +87,7 @@ func (m *machine) needed() int {
 }
 
 func (m *machine) observe(r Result, now clock.Instant) {
-	if r.Cause == Inconclusive {
+	if r.Cause == Inconclusive || r.Cause == Skipped {
 		return
 	}
 	if r.Cause == Refused && !m.closed {
@@ -106,7 +107,7 @@ func (m *machine) observe(r Result, now clock.Instant) {
 }
 
 func (m *machine) pass(now clock.Instant) {
-	m.deepFails = 0
+	m.misses = 0
 	m.streak++
 	switch {
 	case !m.state.serves() && m.streak < m.needed():
@@ -127,9 +128,9 @@ func (m *machine) fail(cause Cause, now clock.Instant) {
 		}
 	}
 	m.streak = 0
-	if m.deep && !gone {
-		m.deepFails++
-		if m.deepFails < m.startup.Fall {
+	if m.deep && !gone || m.patient && m.state == Starting {
+		m.misses++
+		if m.misses < m.active().Fall {
 			m.enter(Starting, now)
 			return
 		}
@@ -137,7 +138,7 @@ func (m *machine) fail(cause Cause, now clock.Instant) {
 	m.enter(Down, now)
 	m.fresh = m.fresh || m.closed
 	if gone && m.startup != nil {
-		m.deep, m.deepFails = true, 0
+		m.deep, m.misses = true, 0
 	}
 }
 
@@ -149,7 +150,7 @@ func (m *machine) restarted(now clock.Instant) {
 	if m.state.serves() {
 		m.enter(Starting, now)
 	}
-	m.deep, m.deepFails, m.fresh, m.streak = true, 0, true, 0
+	m.deep, m.misses, m.fresh, m.streak = true, 0, true, 0
 }
 
 // pace is how soon a probe follows the one before.
@@ -166,13 +167,14 @@ func (m *machine) next(now clock.Instant, waiting bool) (time.Duration, pace) {
 	c := m.active()
 	gap, how := c.Interval, steady
 	switch {
-	case m.streak > 0:
+	case m.streak > 0, m.misses > 0 && m.state == Starting:
 		gap, how = cmp.Or(c.FastInterval, gap), exact
 	case m.state == Down:
 		gap = cmp.Or(c.DownInterval, gap)
 	}
 	out := !m.state.serves()
 	switch {
+	case m.patient:
 	case m.fresh && m.passed:
 		return min(gap, followUp), prompt
 	case waiting && (m.closed || m.fresh), m.closed && (out || m.suspect) && now < m.quickUntil:

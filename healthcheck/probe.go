@@ -21,6 +21,9 @@ const MaxAnswer = 1 << 20
 
 // run makes one probe. It ends when ctx does.
 func (s *Spec) run(ctx context.Context, check *config.Check, startup bool) Result {
+	if s.Skip != nil && s.Skip() {
+		return Result{Cause: Skipped}
+	}
 	if s.Probe != nil {
 		return s.Probe(ctx)
 	}
@@ -39,7 +42,7 @@ func (s *Spec) run(ctx context.Context, check *config.Check, startup bool) Resul
 			return probeTCP(conn, p)
 		case p.Kind() == config.ProbeGRPC:
 			return probeGRPC(ctx, conn, p, s.host(p))
-		case p.HTTPVersion == config.ProbeHTTP2, p.HTTPVersion == "" && s.HTTP2:
+		case p.SpeaksHTTP2(s.HTTP2):
 			return probeHTTP2(ctx, conn, p, s.host(p))
 		}
 		return probeHTTP1(conn, p, s.host(p))
@@ -47,11 +50,15 @@ func (s *Spec) run(ctx context.Context, check *config.Check, startup bool) Resul
 }
 
 func (s *Spec) host(p *config.Probe) string {
-	host := cmp.Or(p.Host, s.Host, s.Address)
-	if strings.HasPrefix(host, "unix:") {
+	return cmp.Or(p.Host, HostOf(cmp.Or(s.Host, s.Address)))
+}
+
+// HostOf returns the Host header that suits an address.
+func HostOf(address string) string {
+	if strings.HasPrefix(address, "unix:") {
 		return "localhost"
 	}
-	return host
+	return address
 }
 
 // Redirect returns address with its host and port replaced by those that are given.
@@ -99,7 +106,7 @@ func connectFailure(err error) Result {
 	case errors.As(err, &op) && op.Op == "dial":
 		return Result{Cause: Unreachable, Detail: rootCause(err)}
 	}
-	return Result{Cause: TLSFailed, Detail: "TLS handshake: " + err.Error()}
+	return Result{Cause: TLSFailed, Detail: err.Error()}
 }
 
 // Failure classifies an error from an exchange with a target.
@@ -109,14 +116,14 @@ func Failure(err error) Result {
 	switch isOp := errors.As(err, &op); {
 	case isOp && op.Op == "dial", lacksResources(err):
 		return connectFailure(err)
-	case isOp && op.Op == "remote error", errors.As(err, &certificate):
+	case isOp && op.Op == "remote error", errors.As(err, &certificate), errors.As(err, new(tls.RecordHeaderError)):
 		return Result{Cause: TLSFailed, Detail: rootCause(err)}
 	case isTimeout(err):
 		return Result{Cause: Timeout, Detail: "no answer in time"}
 	case isOp, errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
 		return Result{Cause: Closed, Detail: "connection closed before a full answer"}
 	}
-	return Result{Cause: Malformed, Detail: "bad answer: " + excerpt([]byte(rootCause(err)))}
+	return Result{Cause: Malformed, Detail: "bad answer: " + Excerpt([]byte(rootCause(err)))}
 }
 
 func isTimeout(err error) bool {
@@ -134,12 +141,10 @@ func rootCause(err error) string {
 // judge applies expect_latency, and sets aside a failure that this process's own lag may have caused.
 func judge(r Result, check *config.Check, allowed, lag time.Duration) Result {
 	spoiled := false
-	switch limit := check.ExpectLatency; {
-	case r.OK() && limit > 0 && r.Took > limit:
-		r.Cause = TooSlow
-		r.Detail = fmt.Sprintf("%s, but after %s; the limit is %s", r.Detail, r.Took.Round(100*time.Microsecond), limit)
-		spoiled = r.Took-lag <= limit
-	case !r.OK() && r.Cause != Refused:
+	switch r = r.Within(check.ExpectLatency); {
+	case r.Cause == TooSlow:
+		spoiled = r.excess <= lag
+	case !r.OK() && r.Cause != Refused && r.Cause != Skipped:
 		spoiled = allowed-lag < check.Timeout*3/4
 	}
 	if spoiled {

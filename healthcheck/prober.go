@@ -53,7 +53,7 @@ func (p *Prober) Watch(spec Spec) *Target {
 	t := &Target{prober: p, spec: &spec}
 	t.change(func(now clock.Instant) {
 		t.machine = newMachine(spec.Check, spec.startup(), now)
-		t.reported = t.machine.state
+		t.machine.patient, t.reported = spec.Patient, t.machine.state
 		t.notBefore = now.Add(t.machine.active().InitialDelay)
 		t.phase = p.watched * 3 % phases // neighbours in a small pool end up far apart
 		p.watched++

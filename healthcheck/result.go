@@ -1,6 +1,7 @@
 package healthcheck
 
 import (
+	"fmt"
 	"time"
 
 	"lb/internal/clock"
@@ -39,12 +40,13 @@ const (
 	Mismatch             // an expectation does not hold
 	TooSlow              // a good answer, later than expect_latency
 	Inconclusive         // this process lagged or lacked resources; says nothing of the target
+	Skipped              // there was nothing to ask or no news; leaves no trace
 )
 
 func (c Cause) String() string {
 	return [...]string{
 		"not probed", "passed", "refused", "unreachable", "connect timeout", "TLS failed", "timeout",
-		"closed", "malformed", "bad status", "mismatch", "too slow", "inconclusive",
+		"closed", "malformed", "bad status", "mismatch", "too slow", "inconclusive", "skipped",
 	}[c]
 }
 
@@ -56,10 +58,21 @@ type Result struct {
 	Status  int    // the HTTP status, if one arrived
 	Cause   Cause
 	Startup bool // it was the startup check
+
+	excess time.Duration // by how much it was TooSlow
 }
 
 // OK reports whether the probe passed.
 func (r Result) OK() bool { return r.Cause == Passed }
+
+// Within fails a result that passed but took longer than limit. Zero is no limit.
+func (r Result) Within(limit time.Duration) Result {
+	if r.OK() && limit > 0 && r.Took > limit {
+		r.Cause, r.excess = TooSlow, r.Took-limit
+		r.Detail = fmt.Sprintf("%s, but after %s; the limit is %s", r.Detail, r.Took.Round(100*time.Microsecond), limit)
+	}
+	return r
+}
 
 // Event follows every probe and every change of state.
 type Event struct {

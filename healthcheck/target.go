@@ -37,6 +37,11 @@ type Spec struct {
 	Env []string
 	// Probe, if set, runs in place of the probe that Check describes.
 	Probe func(context.Context) Result
+	// Patient suits a target that no request waits for: even a new one is down
+	// only after fall failures, and no probe comes sooner than its interval says.
+	Patient bool
+	// Skip, if set, is asked before each probe whether to leave it out.
+	Skip func() bool
 	// Waiting, if set, says whether requests are waiting for the target. While they are, a closed
 	// port or a target that is still starting is tried every 100 ms. It must take no lock.
 	Waiting func() bool
@@ -127,7 +132,12 @@ func (t *Target) Pause(paused bool) {
 }
 
 // Force sets the state. Later probes go on from there.
-func (t *Target) Force(s State) { t.change(func(now clock.Instant) { t.machine.enter(s, now) }) }
+func (t *Target) Force(s State) {
+	t.change(func(now clock.Instant) {
+		t.machine.enter(s, now)
+		t.abandon()
+	})
+}
 
 // Status returns the state and the counters.
 func (t *Target) Status() Status {
@@ -146,6 +156,21 @@ func (t *Target) History() []Result {
 	return slices.Clone(t.history)
 }
 
+// Strip returns a '+' or '-' for each result in the history that counted.
+func (t *Target) Strip() string {
+	t.prober.mu.Lock()
+	defer t.prober.mu.Unlock()
+	strip := make([]byte, 0, historySize)
+	for i := range t.history {
+		if cause := t.history[i].Cause; cause == Passed {
+			strip = append(strip, '+')
+		} else if cause != Inconclusive {
+			strip = append(strip, '-')
+		}
+	}
+	return string(strip)
+}
+
 func (t *Target) probes() bool { return t.machine.active().Enabled && !t.paused && !t.stopped }
 
 func (t *Target) change(edit func(now clock.Instant)) {
@@ -159,6 +184,8 @@ func (t *Target) change(edit func(now clock.Instant)) {
 func (t *Target) record(r Result, now clock.Instant) {
 	t.machine.observe(r, now)
 	switch r.Cause {
+	case Skipped:
+		return
 	case Inconclusive:
 		t.status.Inconclusive++
 	case Passed:
