@@ -89,6 +89,8 @@ func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 	switch path := string(ctx.Path()); {
 	case now.health.Enabled && path == now.health.Path && covers(now.healthAddress, local):
 		s.serveHealth(ctx)
+	case strings.HasPrefix(path, heartbeatPrefix):
+		s.serveHeartbeat(ctx, path[len(heartbeatPrefix):])
 	case !covers(now.adminAddress, local):
 		fail(ctx, fasthttp.StatusNotFound, "this address serves only lb's health")
 	case !s.admit(ctx, now):

@@ -53,6 +53,7 @@ func (f *Fleet) record(e status.Event) status.Event {
 		}
 	}
 	line.Msg(e.Message)
+	f.monitors.Announce(e)
 	return e
 }
 

@@ -8,7 +8,6 @@ package fleet
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"maps"
 	"slices"
 	"sync"
@@ -19,7 +18,7 @@ import (
 	"lb/config"
 	"lb/healthcheck"
 	"lb/internal/clock"
-	"lb/internal/dial"
+	"lb/internal/monitor"
 	"lb/pool"
 )
 
@@ -36,12 +35,14 @@ type Fleet struct {
 	mu       sync.Mutex
 	groups   map[string]*group
 	timeline timeline
+	monitors *monitor.Set
 }
 
 // New returns a fleet with no pools.
 func New(log zerolog.Logger) *Fleet {
 	ctx, stop := context.WithCancel(context.Background())
 	f := &Fleet{log: log, prober: healthcheck.New(), stop: stop, groups: map[string]*group{}}
+	f.monitors = f.newMonitors()
 	f.mail.arrived = make(chan struct{}, 1)
 	f.running.Go(func() { f.run(ctx) })
 	return f
@@ -52,30 +53,30 @@ func (f *Fleet) Close() {
 	f.stop()
 	f.running.Wait()
 	f.mu.Lock()
+	flushed := f.monitors.Close()
 	for _, g := range f.groups {
 		g.retire(clock.Now())
 	}
 	f.mu.Unlock()
 	f.prober.Close()
+	flushed()
 }
 
 // Change is a config that is ready to be committed. Dropping it has no effect.
 type Change struct {
-	fleet   *Fleet
-	cfg     *config.Config
-	groups  map[string]*group
-	dialers map[string]*dial.Dialer
+	fleet  *Fleet
+	cfg    *config.Config
+	groups map[string]*group
+	plan   *monitor.Plan
 }
 
 // Prepare does all that can fail in applying cfg, and changes nothing.
 func (f *Fleet) Prepare(cfg *config.Config) (*Change, error) {
-	c := &Change{fleet: f, cfg: cfg, groups: map[string]*group{}, dialers: map[string]*dial.Dialer{}}
-	for name, settings := range cfg.Pools {
-		var err error
-		if c.dialers[name], err = dial.New(settings); err != nil {
-			return nil, fmt.Errorf("pool %s: %w", name, err)
-		}
+	plan, err := monitor.Prepare(cfg)
+	if err != nil {
+		return nil, err
 	}
+	c := &Change{fleet: f, cfg: cfg, groups: map[string]*group{}, plan: plan}
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	for name, settings := range cfg.Pools {
@@ -105,11 +106,12 @@ func (c *Change) Commit() {
 			g.dropped = now
 		}
 	}
+	f.monitors.Commit(c.plan)
 	critical := criticalPools(c.cfg)
 	for name, g := range c.groups {
 		f.groups[name] = g
 		g.pool.ReserveForCritical(critical[name], now)
-		g.configure(c.cfg.Pools[name], c.dialers[name], now)
+		g.configure(c.cfg.Pools[name], c.plan, now)
 	}
 }
 
@@ -156,6 +158,7 @@ func (f *Fleet) locked(work func(now clock.Instant)) {
 }
 
 func (f *Fleet) tick(now clock.Instant) {
+	f.monitors.Tick()
 	for name, g := range f.groups {
 		if gone := g.tick(now); gone {
 			delete(f.groups, name)

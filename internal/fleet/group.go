@@ -6,18 +6,18 @@ import (
 
 	"lb/config"
 	"lb/internal/clock"
-	"lb/internal/dial"
+	"lb/internal/monitor"
 	"lb/internal/status"
 	"lb/pool"
 )
 
 // group is a pool together with all that decides its members.
 type group struct {
-	fleet  *Fleet
-	name   string
-	pool   *pool.Pool
-	cfg    *config.Pool
-	dialer *dial.Dialer
+	fleet *Fleet
+	name  string
+	pool  *pool.Pool
+	cfg   *config.Pool
+	plan  *monitor.Plan // the one that cfg is part of
 	// dropped is when a config without this pool came in; zero while it is wanted.
 	dropped clock.Instant
 
@@ -61,7 +61,7 @@ func newGroup(f *Fleet, name string, cfg *config.Pool) *group {
 }
 
 // configure takes the file's word, and keeps the operator's on every backend that the file left alone.
-func (g *group) configure(cfg *config.Pool, dialer *dial.Dialer, now clock.Instant) {
+func (g *group) configure(cfg *config.Pool, plan *monitor.Plan, now clock.Instant) {
 	before := make(map[string]*entry, len(g.entries))
 	for _, e := range g.entries {
 		before[e.Address] = e
@@ -73,7 +73,7 @@ func (g *group) configure(cfg *config.Pool, dialer *dial.Dialer, now clock.Insta
 			if e == nil || !reflect.DeepEqual(e.Backend, b) {
 				e = &entry{Backend: b}
 			}
-			e.canary, e.added = canary, false
+			e.Backend, e.canary, e.added = b, canary, false
 			entries = append(entries, e)
 			delete(before, b.Address)
 		}
@@ -87,10 +87,11 @@ func (g *group) configure(cfg *config.Pool, dialer *dial.Dialer, now clock.Insta
 			entries = append(entries, e)
 		}
 	}
-	g.cfg, g.dialer, g.entries, g.dropped = cfg, dialer, entries, 0
+	g.cfg, g.plan, g.entries, g.dropped = cfg, plan, entries, 0
 	g.pool.Configure(cfg, now)
 	g.followNames()
 	g.reconcile(now)
+	g.gate(now)
 	g.forgetDeparted()
 }
 
@@ -151,6 +152,7 @@ func (g *group) keepCounters(name string, counters *status.Counters) {
 
 // tick reports whether a dropped pool has finished its last request.
 func (g *group) tick(now clock.Instant) (gone bool) {
+	g.gate(now)
 	g.pool.Tick(now)
 	if g.dropped != 0 && len(g.entries) > 0 && g.outlived(now) {
 		g.retire(now)

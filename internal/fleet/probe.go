@@ -1,45 +1,59 @@
 package fleet
 
 import (
+	"net"
+
 	"lb/healthcheck"
 	"lb/internal/clock"
+	"lb/internal/monitor"
 	"lb/internal/status"
 	"lb/pool"
 )
 
-const stripLength = 20
-
 // probing is a member's health checks.
 type probing struct {
-	target *healthcheck.Target
-	paused bool   // the member is leaving
-	strip  []byte // a mark for each recent probe
+	target  *healthcheck.Target
+	verdict pool.Health // the target's
+	guard   *monitor.Guard
+	obeyed  monitor.Orders
+	paused  bool // the member is leaving
 }
 
-func (m *member) spec(wanted *pool.Member) healthcheck.Spec {
-	g := m.group
-	return healthcheck.Spec{
-		Address: wanted.Address, Host: m.entry.Address, ServerName: wanted.ServerName,
-		Check: g.cfg.CheckOf(&m.entry.Backend), Startup: g.cfg.Startup,
-		Dial: g.dialer.Dial, Waiting: g.pool.Holding,
-		Notify: func(e healthcheck.Event) { g.fleet.locked(func(now clock.Instant) { m.onProbe(e, now) }) },
-	}
-}
-
-// startProbes begins the member's probes, or brings their settings up to date.
+// startProbes begins the member's probes and monitors, or brings their settings up to date.
 func (m *member) startProbes(wanted *pool.Member, now clock.Instant) {
-	spec := m.spec(wanted)
+	g := m.group
+	b := monitor.Backend{
+		Pool: g.name, Address: wanted.Address, Name: m.entry.name(), Label: m.label(), Host: m.entry.Address,
+		ServerName: wanted.ServerName, Weight: wanted.Weight, Agent: wanted.Agent, Canary: wanted.Canary, Controls: guarded{m},
+	}
+	if _, port, _ := net.SplitHostPort(b.Address); b.ServerName != "" {
+		b.Host = net.JoinHostPort(b.ServerName, port)
+	}
+	spec := g.plan.Spec(&b, g.cfg.CheckOf(&wanted.Backend))
+	if spec.Startup = g.cfg.Startup; spec.Startup != nil {
+		spec.StartupDial = g.plan.Dial(&spec.Startup.Check)
+	}
+	spec.Waiting = g.pool.Holding
+	spec.Notify = func(e healthcheck.Event) { g.fleet.locked(func(now clock.Instant) { m.onProbe(e, now) }) }
 	if m.target != nil && !m.paused {
 		m.target.Update(spec)
-		return
+	} else {
+		m.target, m.verdict, m.paused = g.fleet.prober.Watch(spec), healthOf[spec.InitialState()], false
 	}
-	m.setHealth(healthcheck.Event{To: spec.InitialState()}, now)
-	m.target, m.paused = m.group.fleet.prober.Watch(spec), false
+	b.Check = m.target
+	m.guard = g.fleet.monitors.Guard(m.guard, &b)
+	guarded{m}.Reconsider(now)
 }
 
 func (m *member) stopProbes() {
 	m.target.Stop()
-	m.paused = true
+	m.guard.Stop()
+	m.guard, m.paused = nil, true
+}
+
+var healthOf = [...]pool.Health{
+	healthcheck.Starting: pool.Starting, healthcheck.Up: pool.Up,
+	healthcheck.Down: pool.Down, healthcheck.Draining: pool.Stopping,
 }
 
 func (m *member) onProbe(e healthcheck.Event, now clock.Instant) {
@@ -49,22 +63,25 @@ func (m *member) onProbe(e healthcheck.Event, now clock.Instant) {
 	if cause := e.Result.Cause; cause != healthcheck.NotProbed {
 		m.group.fleet.log.Trace().Str("pool", m.group.name).Str("backend", m.backend.Address()).
 			Bool("ok", e.Result.OK()).Str("got", e.Result.Detail).Msg("probe")
-		if e.Result.OK() {
-			m.strip = appendRecent(m.strip, '+', stripLength)
-		} else if cause != healthcheck.Inconclusive {
-			m.strip = appendRecent(m.strip, '-', stripLength)
-		}
 		if cause == healthcheck.Refused || cause == healthcheck.Unreachable || cause == healthcheck.ConnectTimeout {
 			m.refreshName()
 		}
 	}
-	m.setHealth(e, now)
+	if m.verdict = healthOf[e.To]; e.Returning {
+		m.verdict = pool.PortClosed
+	}
+	m.applyHealth(now)
 	if e.From == e.To {
 		return
 	}
 	switch e.To {
 	case healthcheck.Up:
-		m.record(status.Info, status.Up, "is up")
+		if veto := m.guard.Veto(); veto.Reason != "" {
+			m.record(status.Info, "", "passes its check, but "+veto.Reason)
+		} else {
+			m.record(status.Info, status.Up, "is up")
+		}
+		m.guard.CameUp()
 	case healthcheck.Down:
 		m.record(status.Warn, status.Down, withReason("is down", e.Result.Detail))
 	case healthcheck.Starting:
@@ -72,18 +89,6 @@ func (m *member) onProbe(e healthcheck.Event, now clock.Instant) {
 	case healthcheck.Draining:
 		m.record(status.Info, status.Draining, withReason("asks to drain", e.Result.Detail))
 	}
-}
-
-// setHealth is the one place where a verdict reaches the pool.
-func (m *member) setHealth(e healthcheck.Event, now clock.Instant) {
-	health := [...]pool.Health{
-		healthcheck.Starting: pool.Starting, healthcheck.Up: pool.Up,
-		healthcheck.Down: pool.Down, healthcheck.Draining: pool.Stopping,
-	}[e.To]
-	if e.Returning {
-		health = pool.PortClosed
-	}
-	m.backend.SetHealth(health, now)
 }
 
 // onDoubt hears from the pool that traffic could not connect to b, or waits for it.

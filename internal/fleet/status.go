@@ -17,7 +17,7 @@ func (f *Fleet) Status() status.Status {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	now := clock.Now()
-	s := status.Status{Events: slices.Clone(f.timeline.events)}
+	s := status.Status{Events: slices.Clone(f.timeline.events), Monitors: f.monitors.Status()}
 	for _, g := range f.sortedGroups() {
 		s.Pools = append(s.Pools, g.status(now))
 	}
@@ -72,7 +72,7 @@ func (m *member) status(b *pool.BackendSnapshot) status.Backend {
 	s := status.Backend{
 		Address: b.Address, Name: m.entry.name(), Origin: status.FromConfig,
 		State: stateOf(b), Reason: m.reason(b, &probes), Since: b.Since.Time(), Eligible: b.State.Eligible(),
-		Weight: b.Share, Backup: b.Backup, Canary: b.Canary, Active: b.Active, Strip: string(m.strip),
+		Weight: b.Share, Backup: b.Backup, Canary: b.Canary, Active: b.Active, Strip: m.target.Strip(),
 		Counters: status.Counters{
 			Requests: b.Attempts, Ejections: b.Ejections,
 			ProbesPassed: probes.Passes, ProbesFailed: probes.Failures,
@@ -119,14 +119,14 @@ func (m *member) reason(b *pool.BackendSnapshot, probes *healthcheck.Status) str
 	case pool.StateMaintenance:
 		return "disabled"
 	case pool.StateDraining:
-		return drainReason(b)
+		return cmp.Or(m.guard.Veto().Reason, drainReason(b))
 	case pool.StateStandby:
 		if b.Backup {
 			return "a backup that is not needed"
 		}
 		return "on the side of the rollout that gets no traffic"
 	case pool.StateStarting, pool.StateDown:
-		return outReason(probes)
+		return cmp.Or(m.guard.Veto().Reason, outReason(probes))
 	case pool.StateUp:
 		if probes.Streak > 0 {
 			return fmt.Sprintf("%d of %d failed probes: %s", probes.Streak, probes.Needed, probes.Last.Detail)

@@ -64,7 +64,7 @@ func (m *member) story(now clock.Instant) status.Story {
 		t.check = &startup.Check
 	}
 	story := status.Story{
-		Pool: m.group.name, Backend: t.shown, Events: slices.Clone(m.events),
+		Pool: m.group.name, Backend: t.shown, Events: slices.Clone(m.events), Monitors: m.guard.Status(),
 		Summary: t.summary(), Checks: t.checks(), Evidence: t.evidence(), Outlook: t.outlook(),
 	}
 	for _, result := range t.history {
@@ -222,6 +222,9 @@ func (t *teller) outlook() string {
 		steps = append(steps, fmt.Sprintf("it has to pass %d probes in a row", probes.Needed))
 	case probes.State != healthcheck.Up:
 		steps = append(steps, "it has to pass a probe")
+	}
+	if veto := t.guard.Veto(); veto.Remedy != "" {
+		steps = append(steps, veto.Remedy)
 	}
 	if b.Return != "" {
 		steps = append(steps, b.Return)

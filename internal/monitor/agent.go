@@ -125,7 +125,7 @@ func (m *monitor) takeReport(line string, now clock.Instant) healthcheck.Result 
 	if m.stopped {
 		return healthcheck.Result{Cause: healthcheck.Skipped}
 	}
-	r := parseReport(line, m.guard.backend.Config.Weight)
+	r := parseReport(line, m.guard.backend.Weight)
 	before := m.orders
 	m.orders = Orders{cmp.Or(r.Admin, before.Admin), cmp.Or(r.Weight, before.Weight), cmp.Or(r.Limit, before.Limit)}
 	m.guard.backend.Reconsider(now)

@@ -7,6 +7,7 @@ import (
 	"lb/healthcheck"
 	"lb/internal/clock"
 	"lb/internal/status"
+	"lb/pool"
 )
 
 // Backend is a member of a pool, as its monitors need to know it.
@@ -16,7 +17,8 @@ type Backend struct {
 	Name, Label string
 	// Host is the default Host header, and ServerName the DNS name behind the address.
 	Host, ServerName string
-	Config           *config.Backend
+	Weight           int
+	Agent            *config.Agent // its own, if it has one
 	Canary           bool
 	// Check is the target that keeps it in rotation.
 	Check *healthcheck.Target
@@ -30,7 +32,7 @@ type Controls interface {
 	// Reconsider says that the answer of Guard.Veto or Guard.Orders may have changed.
 	Reconsider(now clock.Instant)
 	// Withdrawn reports whether the backend was drained or disabled, and so may be down on purpose.
-	Withdrawn(now clock.Instant) bool
+	Withdrawn() bool
 }
 
 // Guard is the monitors of one backend. A nil Guard has none.
@@ -49,11 +51,11 @@ func (s *Set) Guard(g *Guard, b *Backend) *Guard {
 	}
 	if g == nil {
 		g = &Guard{set: s}
-		if s.guards[b.Pool] == nil {
-			s.guards[b.Pool] = map[*Guard]bool{}
-		}
-		s.guards[b.Pool][g] = true
 	}
+	if s.guards[b.Pool] == nil {
+		s.guards[b.Pool] = map[*Guard]bool{}
+	}
+	s.guards[b.Pool][g] = true
 	g.backend = *b
 	g.monitors = s.sync(g.monitors, wanted, g)
 	return g
@@ -61,13 +63,16 @@ func (s *Set) Guard(g *Guard, b *Backend) *Guard {
 
 func (s *Set) setups(b *Backend) (wanted []setup) {
 	pool, check := s.plan.pools[b.Pool], b.Check
+	if pool == nil { // the config has dropped it
+		return nil
+	}
 	if live := pool.Liveness; live != nil && live.Enabled {
-		spec := s.Spec(b, &live.Check)
+		spec := s.plan.Spec(b, &live.Check)
 		// A backend that is working on its startup check is alive, until that check gives up on it.
 		spec.Skip = func() bool { s := check.Status(); return s.Startup && s.State == healthcheck.Starting }
 		wanted = append(wanted, setup{kind: kindLiveness, name: string(kindLiveness), spec: spec, heal: live.Heal})
 	}
-	if agent := cmp.Or(b.Config.Agent, pool.Agent); agent != nil {
+	if agent := cmp.Or(b.Agent, pool.Agent); agent != nil {
 		wanted = append(wanted, agentSetup(agent, b.Address))
 	}
 	if pool.Heartbeat != nil {
@@ -111,20 +116,34 @@ func (g *Guard) CameUp() {
 	}
 }
 
-// Veto says why a monitor keeps the backend out and what would end that, or nothing.
-func (g *Guard) Veto() (reason, remedy string) {
+// Veto is a monitor's objection to a backend. The zero Veto is none.
+type Veto struct {
+	Reason, Remedy string
+	// Drains says that the backend may still serve its sticky clients.
+	Drains bool
+}
+
+// Veto returns the strongest objection to the backend.
+func (g *Guard) Veto() Veto {
 	for _, m := range g.all() {
 		switch {
 		case !m.vetoes || m.state != healthcheck.Down:
 		case m.kind == kindAgent:
-			return m.detail, "its agent has to say up"
+			return Veto{Reason: m.detail, Remedy: "its agent has to say up"}
 		case m.kind == kindHeartbeat:
-			return m.detail, "it has to send a heartbeat"
+			return Veto{Reason: m.detail, Remedy: "it has to send a heartbeat"}
 		default:
-			return "synthetic " + m.name + ": " + m.detail, "the synthetic " + m.name + " has to pass"
+			return Veto{Reason: "synthetic " + m.name + " fails: " + m.detail, Remedy: "the synthetic " + m.name + " has to pass"}
 		}
 	}
-	return "", ""
+	const ready = "its agent has to say ready"
+	switch admin := g.Orders().Admin; {
+	case admin == nil || *admin == pool.Ready:
+		return Veto{}
+	case *admin == pool.Drain:
+		return Veto{Reason: "its agent says drain", Remedy: ready, Drains: true}
+	}
+	return Veto{Reason: "its agent says maint", Remedy: ready}
 }
 
 // Status describes the backend's monitors.

@@ -62,20 +62,20 @@ func (m *monitor) examine(e healthcheck.Event, now clock.Instant) {
 }
 
 // Tick heals what keeps failing. The owner calls it a few times a second.
-func (s *Set) Tick(now clock.Instant) {
+func (s *Set) Tick() {
 	wards := map[string]*ward{}
 	for m := range s.patients {
 		w := &ward{heardAt: clock.Never}
 		if m.guard != nil {
 			pool := m.guard.backend.Pool
 			if wards[pool] == nil {
-				wards[pool] = s.survey(pool, now)
+				wards[pool] = s.survey(pool)
 			}
 			w = wards[pool]
 		}
 		switch {
 		case m.heal == nil:
-		case m.guard != nil && m.guard.backend.Withdrawn(now):
+		case m.guard != nil && m.guard.backend.Withdrawn():
 			m.putOff(status.Info, "it is drained or disabled")
 		case m.attempts >= m.heal.Attempts:
 			m.putOff(status.Error, fmt.Sprintf("lb has given up after attempt %d", m.attempts))
@@ -101,11 +101,11 @@ type ward struct {
 	asked   bool
 }
 
-func (s *Set) survey(pool string, now clock.Instant) *ward {
+func (s *Set) survey(pool string) *ward {
 	w := &ward{heardAt: clock.Never}
 	for g := range s.guards[pool] {
 		m := g.monitors.find(kindLiveness, string(kindLiveness))
-		if m == nil || g.backend.Withdrawn(now) {
+		if m == nil || g.backend.Withdrawn() {
 			continue
 		}
 		if w.members = append(w.members, m); m.failing {

@@ -23,16 +23,21 @@ type Plan struct {
 }
 
 // Prepare does all that can fail in setting up the probes and monitors of cfg.
-// It is given the dialer of each pool's traffic.
-func Prepare(cfg *config.Config, dialers map[string]*dial.Dialer) (*Plan, error) {
+func Prepare(cfg *config.Config) (*Plan, error) {
 	p := &Plan{
 		pools: cfg.Pools, watches: cfg.Watches, synthetics: cfg.Synthetics, webhooks: cfg.Webhooks,
 		dials: map[*config.Probe]healthcheck.Dial{}, visits: map[*config.Synthetic]healthcheck.Dial{}, tokens: map[*config.Heartbeat]string{},
 	}
+	dialers := map[string]*dial.Dialer{}
 	for name, pool := range cfg.Pools {
-		if err := p.prepare(pool, dialers[name], pool.Heartbeat, checksOf(pool)...); err != nil {
+		dialer, err := dial.New(pool)
+		if err == nil {
+			err = p.prepare(pool, dialer, pool.Heartbeat, checksOf(pool)...)
+		}
+		if err != nil {
 			return nil, fmt.Errorf("pool %s: %w", name, err)
 		}
+		dialers[name] = dialer
 	}
 	for name, watch := range cfg.Watches {
 		if err := p.prepare(&config.Pool{}, dial.Plain, watch.Heartbeat, watch.Check); err != nil {
@@ -101,15 +106,15 @@ func (p *Plan) prepare(pool *config.Pool, traffic *dial.Dialer, heartbeat *confi
 }
 
 // Spec returns the spec of one of the plan's checks, aimed at a backend.
-func (s *Set) Spec(b *Backend, check *config.Check) healthcheck.Spec {
+func (p *Plan) Spec(b *Backend, check *config.Check) healthcheck.Spec {
 	return healthcheck.Spec{
-		Address: b.Address, Host: b.Host, ServerName: b.ServerName, Check: check, Dial: s.Dial(check),
-		HTTP2: s.plan.pools[b.Pool].Protocol == config.HTTP2, Env: []string{"LB_POOL=" + b.Pool, "LB_NAME=" + b.Name},
+		Address: b.Address, Host: b.Host, ServerName: b.ServerName, Check: check, Dial: p.Dial(check),
+		HTTP2: p.pools[b.Pool].Protocol == config.HTTP2, Env: []string{"LB_POOL=" + b.Pool, "LB_NAME=" + b.Name},
 	}
 }
 
 // Dial returns the way in which one of the plan's checks connects.
-func (s *Set) Dial(check *config.Check) healthcheck.Dial { return s.plan.dials[&check.Probe] }
+func (p *Plan) Dial(check *config.Check) healthcheck.Dial { return p.dials[&check.Probe] }
 
 func (p *Plan) watch(name string, w *config.Watch) setup {
 	if w.Heartbeat != nil {

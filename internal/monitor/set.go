@@ -59,6 +59,13 @@ func (s *Set) Commit(plan *Plan) {
 	}
 	s.own = s.sync(s.own, wanted, nil)
 	s.syncWebhooks(plan.webhooks)
+	for pool, guards := range s.guards {
+		if plan.pools[pool] == nil {
+			for g := range guards {
+				g.Stop()
+			}
+		}
+	}
 }
 
 // Close stops the watches and gives the webhooks a moment to deliver what is queued.

@@ -122,7 +122,7 @@ func (j secureJar) Cookies(page *url.URL) []*http.Cookie {
 // Gate is the word of the synthetics on a pool's rollout, whose traffic began to shift at since.
 // It holds while a visit to the new side has yet to pass. It has failed if the release is to blame:
 // the site broke meanwhile, or a new backend fails a visit that an old one passes.
-func (s *Set) Gate(pool string, since clock.Instant) (holds string, failed bool) {
+func (s *Set) Gate(pool string, since func() clock.Instant) (holds string, failed bool) {
 	judge := func(m *monitor, blamed bool) {
 		if m.gates != pool || m.state == healthcheck.Up || failed {
 			return
@@ -136,7 +136,7 @@ func (s *Set) Gate(pool string, since clock.Instant) (holds string, failed bool)
 		}
 	}
 	for _, m := range s.own {
-		judge(m, m.brokeAt > since)
+		judge(m, m.gates == pool && m.state == healthcheck.Down && m.brokeAt > since())
 	}
 	passesOnOld := map[string]bool{}
 	for g := range s.guards[pool] {
