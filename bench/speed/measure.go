@@ -14,6 +14,7 @@ import (
 
 	"lb/bench/internal/proc"
 	"lb/bench/internal/proxy"
+	"lb/internal/freeport"
 )
 
 //go:embed configs
@@ -43,7 +44,7 @@ type sample struct {
 // rig is what the contenders of a row share.
 type rig struct {
 	dir    string
-	ports  proc.Ports
+	ports  freeport.Set
 	cores  cores
 	origin origin
 	tls    *tls.Config

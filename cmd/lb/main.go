@@ -42,6 +42,7 @@ func rootCommand() *cobra.Command {
 		convertCommand(),
 		statusCommand(), whyCommand(), reloadCommand(), probeCommand(), rolloutCommand(),
 		drainCommand(), enableCommand(), weightCommand(), addCommand(), removeCommand(),
+		benchCommand(),
 		versionCommand(),
 	)
 	return root
