@@ -1,6 +1,8 @@
 package config
 
 import (
+	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 
@@ -37,6 +39,9 @@ func (l *AccessLog) fromString(to string) {
 func (l *AccessLog) validate(r report) {
 	if l.File != "" && l.Syslog != nil {
 		r.errorf("syslog", "a log has one target; give the file and the syslog server a log each")
+	}
+	if _, err := os.Stat(filepath.Dir(l.File)); err != nil && !r.syntaxOnly {
+		r.errorf("file", "%v", err)
 	}
 	if strings.ContainsAny(string(l.Format), "\r\n") {
 		r.errorf("format", "must be one line")

@@ -43,6 +43,7 @@ func rootCommand() *cobra.Command {
 		statusCommand(), whyCommand(), reloadCommand(), probeCommand(), rolloutCommand(),
 		drainCommand(), enableCommand(), weightCommand(), addCommand(), removeCommand(),
 		benchCommand(),
+		explainCommand(),
 		versionCommand(),
 	)
 	return root

@@ -149,7 +149,7 @@ func (s *scanner) call() Call {
 			c.Regex = s.regex(c.Args[i])
 		}
 	}
-	if c.Name == "mask" && (uint(c.Numbers[0]) > 32 || uint(c.Numbers[1]) > 128) { //nolint:gosec // negatives become huge
+	if c.Name == "mask" && (uint(c.Numbers[0]) > 32 || uint(c.Numbers[1]) > 128) {
 		s.failf("mask keeps 0 to 32 bits of an IPv4 address and 0 to 128 of an IPv6 one")
 	}
 	return c

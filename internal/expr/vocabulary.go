@@ -62,6 +62,7 @@ var Variables = []Variable{
 	{"time", "", Connection, "when the request or connection began, in Unix seconds with three decimals"},
 	{"now", "", Connection, "the present, likewise"},
 	{"random", "N", Connection, "a whole number from 0 to N-1"},
+	{"uuid", "", Connection, "a new random UUID"},
 	{"var", "NAME", Connection, "what `set_var` stored"},
 	{"map", "NAME", Connection, "the result of `[map.NAME]`"},
 	{"match", "N", Connection, "a group, by number or name, of the last regular expression that matched"},

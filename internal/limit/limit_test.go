@@ -47,7 +47,7 @@ func TestBucketsAgreeWithCountingTokens(t *testing.T) {
 func TestFloodResetsNoLimit(t *testing.T) {
 	var b Buckets
 	slow, quick := Rate{Interval: time.Hour, Burst: 1}, Rate{Interval: time.Second, Burst: 1}
-	inShard := func(i int) Key { return Key(i * shardCount) } //nolint:gosec // small and positive
+	inShard := func(i int) Key { return Key(i * shardCount) }
 	early, late := inShard(1), inShard(2)
 	b.Take(early, slow, start)
 	for i := range 3 * shardKeys {
@@ -82,8 +82,8 @@ func TestCounters(t *testing.T) {
 		window.Add(1, start)
 		total.Add(1, start)
 	}
-	for after, want := range map[time.Duration][2]int{0: {10, 10}, 10: {10, 10}, 15: {5, 0}, 20: {0, 0}} {
-		now := start.Add(after * time.Second)
+	for after, want := range map[int][2]int{0: {10, 10}, 10: {10, 10}, 15: {5, 0}, 20: {0, 0}} {
+		now := start.Add(time.Duration(after) * time.Second)
 		if got := [2]int{window.Read(1, now), total.Read(1, now)}; got != want {
 			t.Errorf("after %d s: got %v, want %v", after, got, want)
 		}

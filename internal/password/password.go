@@ -5,7 +5,7 @@ package password
 
 import (
 	"crypto/rand"
-	"crypto/sha1" //nolint:gosec // htpasswd's {SHA} format
+	"crypto/sha1"
 	"crypto/sha256"
 	"crypto/subtle"
 	"encoding/base64"
@@ -141,7 +141,7 @@ func matches(hash string, password []byte) bool {
 	case strings.HasPrefix(hash, "$2"):
 		return bcrypt.CompareHashAndPassword([]byte(hash), password) == nil
 	case strings.HasPrefix(hash, "{SHA}"):
-		sum := sha1.Sum(password) //nolint:gosec // as above
+		sum := sha1.Sum(password)
 		return subtle.ConstantTimeCompare([]byte(hash), []byte("{SHA}"+base64.StdEncoding.EncodeToString(sum[:]))) == 1
 	default:
 		return crypt.IsHashSupported(hash) && crypt.NewFromHash(hash).Verify(hash, password) == nil

@@ -179,7 +179,7 @@ func date(layout string, zone *time.Location) filter {
 // parseAddress returns the zero address for what is none.
 func parseAddress(text []byte) netip.Addr {
 	// Without its zone, the address keeps no part of the text, so that need not be copied.
-	bare, _, _ := strings.Cut(unsafe.String(unsafe.SliceData(text), len(text)), "%") //nolint:gosec // see above
+	bare, _, _ := strings.Cut(unsafe.String(unsafe.SliceData(text), len(text)), "%")
 	ip, _ := netip.ParseAddr(bare)
 	return ip.Unmap()
 }

@@ -42,7 +42,7 @@ func state[T any](c *compiler, identity string, fresh func() T) T {
 		held = fresh()
 	}
 	c.table.state[identity] = held
-	return held.(T) //nolint:errcheck,forcetypeassert // an identity names its type
+	return held.(T) // an identity names its type
 }
 
 // identity names a limit by its given name, or else by where it is and what it is like.

@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"crypto/tls"
 	"crypto/x509"
+	"fmt"
 	"math/rand/v2"
 	"net/netip"
 	"os"
@@ -56,11 +57,16 @@ func (e *Env) thousandths(n int64) []byte {
 		b, n = append(b, '-'), -n
 	}
 	b = strconv.AppendInt(b, n/1000, 10)
-	return e.push(append(b, '.', '0'+byte(n/100%10), '0'+byte(n/10%10), '0'+byte(n%10))) //nolint:gosec // digits
+	return e.push(append(b, '.', '0'+byte(n/100%10), '0'+byte(n/10%10), '0'+byte(n%10)))
+}
+
+func uuid(e *Env) []byte {
+	a, b := rand.Uint64()&^0xf000|0x4000, rand.Uint64()>>2|1<<63 // version 4, variant 1
+	return e.push(fmt.Appendf(e.scratch, "%08x-%04x-%04x-%04x-%012x", a>>32, a>>16&0xffff, a&0xffff, b>>48, b&(1<<48-1)))
 }
 
 func constant(text string) getter {
-	value := append(present, text...) //nolint:gocritic // never nil
+	value := tail([]byte(text), 0)
 	return func(*Env) []byte { return value }
 }
 
@@ -117,6 +123,7 @@ var plainValues = map[string]getter{
 	"listener":    func(e *Env) []byte { return e.text(e.router.listener.Name) },
 	"time":        func(e *Env) []byte { return e.thousandths(e.Start.Time().UnixMilli()) },
 	"now":         func(e *Env) []byte { return e.thousandths(time.Now().UnixMilli()) },
+	"uuid":        uuid,
 	"id":          func(e *Env) []byte { return e.ID },
 
 	"tls":                 func(e *Env) []byte { return truth(e.TLS != nil) },
@@ -179,7 +186,7 @@ func (c *compiler) source(v *expr.Value) getter {
 	switch v.Name {
 	case "random":
 		n, _ := strconv.ParseInt(key, 10, 64)
-		return func(e *Env) []byte { return e.number(rand.Int64N(n)) } //nolint:gosec // a share of traffic, no secret
+		return func(e *Env) []byte { return e.number(rand.Int64N(n)) }
 	case "var":
 		return func(e *Env) []byte { return e.variable(key) }
 	case "map":

@@ -35,7 +35,7 @@ func TestValuesAndFilters(t *testing.T) {
 		"headers.Accept|items": "3", "headers.Accept|item(2)": "image/png", "user": "ann", "protocol": "HTTP/1.1",
 		"scheme|upper": "HTTP", "client|mask(24, 64)": "192.0.2.0", "client_port|add(-1)": "4999", "local_port|seconds": "0.003",
 		"listener": "front", "id|base64": "aWQx", "id|hex": "696431", "id|length": "3", "random.1": "0", "backends_up.web": "2",
-		"accepted": "2", "map.tier": "1st shop.example.com", "map.other": "xx", "client|counter(hits)": "0", "tls": "0",
+		"accepted": "2", "uuid|length": "36", "map.tier": "1st shop.example.com", "map.other": "xx", "client|counter(hits)": "0", "tls": "0",
 		"path|field(2, /)": "C?", "path|word(-2, /)": "C?", "path|field(9, /)": "", "path|url_encode": "%2FC%3F%2Fd",
 		"host|replace('(\\w)\\.', '${1}-')": "shop-example.com", "host|replace_all(e, '')": "shop.xampl.com",
 		"host|replace_prefix(shop, www)": "www.example.com", "id|prefix(<)|suffix(>)": "<id1>", "header.X-Empty|prefix(?)": "",
