@@ -12,6 +12,8 @@ type StickyCookie struct {
 	NoCache bool `toml:"nocache" default:"true"`
 	// Attributes follow the value in Set-Cookie.
 	Attributes string `toml:"attributes" default:"Path=/; HttpOnly; SameSite=Lax"`
+	// Secret is mixed into the backends' tokens, so that a guess at an address cannot be checked against one.
+	Secret string `toml:"secret" secret:"true"`
 }
 
 // CookieMode is the way in which a cookie comes to name a backend.

@@ -8,7 +8,7 @@ type Pool struct {
 	Backends []Backend `toml:"backends"`
 	// Balance chooses among the eligible backends.
 	Balance Balance `toml:"balance" default:"least-conn"`
-	// Hash is the value or template that keeps a client on one backend under balance = "hash", and on one side of a rollout. Default for "hash": "client".
+	// Hash is the key (client, header.NAME, cookie.NAME, query.NAME, path or a template) that keeps a client on one backend under balance = "hash", and on one side of a rollout. Default for "hash": client.
 	Hash Key `toml:"hash"`
 	// Cookie keeps a client on the backend that first answered it.
 	Cookie *StickyCookie `toml:"cookie"`

@@ -7,9 +7,10 @@ import "lb/internal/clock"
 type Hooks struct {
 	// Event reports a change that the pool decided on itself.
 	Event func(Event)
-	// Probe asks for a probe of b now: a connect to it failed, or requests have
-	// begun to wait for its port. Calls for one backend are 50 ms apart at least.
-	Probe func(b *Backend)
+	// Probe asks for a probe of b now: a connect to it failed with this cause,
+	// or requests have begun to wait for its port (Refused) or its start (Answered).
+	// Calls for one backend are at least 50 ms apart.
+	Probe func(b *Backend, cause Cause)
 }
 
 // Event is a change that a pool decided on itself.
@@ -38,5 +39,12 @@ const (
 func (p *Pool) emit(kind EventKind, b *Backend, text string, now clock.Instant) {
 	if p.hooks.Event != nil {
 		p.hooks.Event(Event{Kind: kind, At: now, Backend: b, Text: text})
+	}
+}
+
+func (p *Pool) nudge(b *Backend, cause Cause, now clock.Instant) {
+	if p.hooks.Probe != nil && now.Sub(b.nudgedAt) >= portRetry {
+		b.nudgedAt = now
+		p.hooks.Probe(b, cause)
 	}
 }

@@ -45,6 +45,12 @@ var causeNames = [NumCauses]string{
 	"client_gone", "client_fault", "no_resources", "superseded", "cut",
 }
 
+var causeWords = [NumCauses]string{
+	ServerError: "a server error", Refused: "a refused connection", Unreachable: "no route to the host",
+	ConnectTimeout: "a connect timeout", TLSFailed: "a failed TLS handshake", Closed: "a connection closed before the response",
+	ResponseTimeout: "a response timeout", Malformed: "a malformed response", Truncated: "a response cut short", Stalled: "a stalled body",
+}
+
 // String returns a name fit for a metric label.
 func (c Cause) String() string { return causeNames[c] }
 

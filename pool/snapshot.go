@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"lb/internal/clock"
+	"lb/internal/latency"
 )
 
 // Snapshot is a pool at one moment.
@@ -48,7 +49,7 @@ type Counters struct {
 	Attempts  uint64            // leases granted
 	Causes    [NumCauses]uint64 // ended leases, by their first failure, or else Answered
 	Statuses  [6]uint64         // response heads by status/100; 0 is any other
-	Latency   Histogram         // of response heads
+	Latency   latency.Histogram // of response heads
 	Retried   uint64            // attempts that failed here and were moved
 	Ejections uint64
 	MaxActive int
@@ -79,5 +80,5 @@ type RolloutSnapshot struct {
 // SideSnapshot is the evidence on one side of a rollout.
 type SideSnapshot struct {
 	Requests, Failures uint64
-	Median             time.Duration
+	Latency            time.Duration // the mean time to the response head
 }

@@ -5,12 +5,15 @@ type Health uint8
 
 // The verdicts of the probes.
 const (
-	Starting   Health = iota // no verdict yet; requests may wait for it
-	Up                       // also a backend that is not probed
-	Down                     // it answers wrongly, or not at all
-	PortClosed               // down because its port is closed, or rising from that; requests may wait for it
-	Stopping                 // it asks to serve only the clients that are stuck to it
+	Starting     Health = iota // no verdict yet; requests may wait for it
+	Up                         // also a backend that is not probed
+	Down                       // it answers wrongly
+	Unresponsive               // down because it does not answer; the requests that are stuck on it move
+	PortClosed                 // down because its port is closed, or rising from that; requests may wait for it
+	Stopping                   // it asks to serve only the clients that are stuck to it
 )
+
+func (h Health) passes() bool { return h == Up || h == Stopping }
 
 // Admin is the state that an operator or an agent gives a backend.
 type Admin uint8

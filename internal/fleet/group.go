@@ -55,7 +55,7 @@ func newGroup(f *Fleet, name string, cfg *config.Pool) *group {
 	}
 	g.pool = pool.New(cfg, pool.Hooks{
 		Event: func(e pool.Event) { f.mail.post(func(now clock.Instant) { g.onPoolEvent(e, now) }) },
-		Probe: func(b *pool.Backend) { f.mail.post(func(clock.Instant) { g.onDoubt(b, pool.Refused) }) },
+		Probe: func(b *pool.Backend, cause pool.Cause) { f.mail.post(func(clock.Instant) { g.onDoubt(b, cause) }) },
 	}, clock.Now())
 	return g
 }

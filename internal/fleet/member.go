@@ -77,10 +77,5 @@ func (m *member) recordEvent(e status.Event) {
 }
 
 func (m *member) snapshot(now clock.Instant) pool.BackendSnapshot {
-	for _, b := range m.group.pool.Snapshot(now).Backends {
-		if b.Backend == m.backend {
-			return b
-		}
-	}
-	return pool.BackendSnapshot{State: pool.StateRemoved}
+	return m.backend.Snapshot(now)
 }

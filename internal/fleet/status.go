@@ -74,7 +74,7 @@ func (m *member) status(b *pool.BackendSnapshot) status.Backend {
 		State: stateOf(b), Reason: m.reason(b, &probes), Since: b.Since.Time(), Eligible: b.State.Eligible(),
 		Weight: b.Share, Backup: b.Backup, Canary: b.Canary, Active: b.Active, Strip: m.target.Strip(),
 		Counters: status.Counters{
-			Requests: b.Attempts, Ejections: b.Ejections,
+			Requests: b.Attempts, Ejections: b.Ejections, Latency: b.Latency,
 			ProbesPassed: probes.Passes, ProbesFailed: probes.Failures,
 		},
 	}
@@ -169,7 +169,7 @@ func rolloutStatus(r *pool.RolloutSnapshot) *status.Rollout {
 		return nil
 	}
 	side := func(s pool.SideSnapshot) status.Side {
-		return status.Side{Requests: s.Requests, Failures: s.Failures, Latency: s.Median}
+		return status.Side{Requests: s.Requests, Failures: s.Failures, Latency: s.Latency}
 	}
 	return &status.Rollout{
 		Phase: phases[r.State], Since: r.Since.Time(), Reason: r.Text,

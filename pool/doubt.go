@@ -1,0 +1,81 @@
+package pool
+
+import (
+	"math"
+
+	"lb/internal/clock"
+)
+
+const (
+	suspicious    = 4 // bits that make a backend a suspect
+	failureProofs = 8 // good answers that clear a suspect of a failure
+)
+
+// doubt is the state of a suspect: a backend with some evidence against it, but not
+// enough to eject it. It gets only requests that can be retried, which settle the
+// matter at no cost to anyone. Where there are none, the doubt must wear off by itself.
+type doubt struct {
+	proofs  uint8 // good answers still needed; 0 if there is no doubt
+	lagging bool  // the doubt is about speed, so one prompt answer ends it
+	proven  bool  // a request that failed here succeeded elsewhere
+	skips   int   // requests that may pass it over before the doubt ends; 0 is no limit
+	until   clock.Instant
+	why     string
+}
+
+// skipsFor lets a doubt last for a small part of the time until the next one is to be expected.
+func skipsFor(bits float32) int { return max(int(math.Exp2(float64(min(bits, 12))-2)), 4) }
+
+func (b *Backend) suspectFor(why string, proofs uint8, skips int, now clock.Instant) {
+	if !b.pool.cfg.Breaker.Outliers {
+		return
+	}
+	was := b.doubt
+	if !b.suspect(now) {
+		was = doubt{skips: skips}
+	}
+	if skips > 0 && was.skips > 0 {
+		skips = max(skips, was.skips)
+	} else {
+		skips = 0
+	}
+	b.doubt = doubt{
+		proofs: max(proofs, was.proofs), proven: was.proven, skips: skips,
+		until: now.Add(b.pool.cfg.Breaker.Cooldown), why: why,
+	}
+}
+
+func (b *Backend) suspect(now clock.Instant) bool { return b.doubt.proofs > 0 && now < b.doubt.until }
+
+// proven reports whether b is known to fail requests that other backends answer.
+func (b *Backend) proven(now clock.Instant) bool {
+	return b.doubt.proven && b.suspect(now) || b.out.cause != notEjected
+}
+
+// wary reports whether r should go to b only if no sound backend is left.
+func (p *Pool) wary(b *Backend, r *Request, now clock.Instant) bool {
+	if p.hashes(r) {
+		return p.yields(b, r, now)
+	}
+	return b.suspect(now) && (!r.Repeatable || r.retrying())
+}
+
+// yields reports whether affinity gives way to doubt. A client's session is worth more than
+// a suspicion, until the next failure would eject b: then one request asks for a second opinion.
+func (p *Pool) yields(b *Backend, r *Request, now clock.Instant) bool {
+	streak := p.cfg.Breaker.Streak
+	return streak > 1 && b.faults.streak >= streak-1 && !r.Repeatable && b.suspect(now) && p.serving() > 1
+}
+
+// passesOver reports whether r gives up b, whose turn it is, and counts that towards the end of the doubt.
+func (p *Pool) passesOver(b *Backend, r *Request, now clock.Instant) bool {
+	if !p.wary(b, r, now) {
+		return false
+	}
+	if b.doubt.skips > 0 {
+		if b.doubt.skips--; b.doubt.skips == 0 {
+			b.doubt = doubt{}
+		}
+	}
+	return true
+}
