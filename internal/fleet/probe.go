@@ -69,6 +69,9 @@ func (m *member) onProbe(e healthcheck.Event, now clock.Instant) {
 	}
 	if m.verdict = healthOf[e.To]; e.Returning {
 		m.verdict = pool.PortClosed
+	} else if cause := e.Result.Cause; m.verdict == pool.Down &&
+		(cause == healthcheck.Timeout || cause == healthcheck.ConnectTimeout || cause == healthcheck.Unreachable) {
+		m.verdict = pool.Unresponsive
 	}
 	m.applyHealth(now)
 	if e.From == e.To {
