@@ -19,6 +19,8 @@ type Listener struct {
 	Timeout ListenerTimeouts `toml:"timeout"`
 	// TrustedProxies are the addresses and ranges whose forwarding headers lb believes.
 	TrustedProxies []netip.Prefix `toml:"trusted_proxies"`
+	// ClientHeader is where a trusted proxy names the client.
+	ClientHeader string `toml:"client_header" default:"X-Forwarded-For"`
 	// Forwarded says whether lb sets X-Forwarded-For, -Proto, -Host and X-Request-Id, or passes on what the client sent.
 	Forwarded Forwarded `toml:"forwarded" default:"set"`
 	// ProxyProtocol expects a PROXY header, version 1 or 2, on connections from trusted_proxies and on a Unix socket.

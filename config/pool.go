@@ -34,6 +34,8 @@ type Pool struct {
 	ProxyProtocol ProxyProtocol `toml:"proxy_protocol" default:"off"`
 	// KeepAlive reuses HTTP/1 connections to the backends.
 	KeepAlive bool `toml:"keep_alive" default:"true"`
+	// UnavailableStatus is the answer when no backend is eligible or none accepts a connection. Default: 503 and 502 in that order.
+	UnavailableStatus int `toml:"unavailable_status" min:"500" max:"599"`
 	// Timeout bounds the waits for a backend.
 	Timeout PoolTimeouts `toml:"timeout"`
 	// Check is the probe that keeps a backend in rotation.

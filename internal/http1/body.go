@@ -37,10 +37,11 @@ type Body struct {
 	part      chunkPart
 }
 
-// Piece is the next part of a body. Its slices point into the input.
+// Piece is the next part of a body.
 type Piece struct {
+	// Data points into the input.
 	Data []byte
-	// Trailers is the trailer section with its empty line, in the last piece of a chunked body.
+	// Trailers is the trailer section with its empty line, in the last piece of a chunked body that has one.
 	Trailers []byte
 	// Used is how much input the piece took, framing included. Zero asks for more input.
 	Used int
@@ -110,7 +111,7 @@ func (b *Body) nextSize(in []byte) (Piece, error) {
 func (b *Body) nextTrailers(in []byte) (Piece, error) {
 	if crlf := []byte(crlf); bytes.HasPrefix(in, crlf) {
 		b.part = chunksDone
-		return Piece{Trailers: in[:len(crlf)], Used: len(crlf)}, nil
+		return Piece{Used: len(crlf)}, nil
 	} else if bytes.HasPrefix(crlf, in) {
 		return Piece{}, nil
 	}

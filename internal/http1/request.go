@@ -18,8 +18,8 @@ type Request struct {
 	Body Body
 	// Close says that the client wants no further request on this connection.
 	Close bool
-	// Upgrade says that the client asks to switch protocols.
-	Upgrade bool
+
+	upgrade bool
 }
 
 // ParseRequest fills r from a head that HeadLength has measured. r keeps its own copy.
@@ -49,7 +49,7 @@ func (p *Parser) ParseRequest(r *Request, head []byte) error {
 	o, err := r.readConnection()
 	r.Close = o.close || r.Minor == 0 && !o.keepAlive
 	// A tunnel to h2c would carry requests past every rule.
-	r.Upgrade = o.upgrade && r.Minor == 1 && r.Body.Done() && r.roles.has(roleUpgrade) && !r.asksForH2C()
+	r.upgrade = o.upgrade && r.Minor == 1 && r.Body.Done() && r.roles.has(roleUpgrade) && !r.asksForH2C()
 	return err
 }
 
@@ -116,11 +116,6 @@ func (r *Request) Path() []byte {
 	return r.Target
 }
 
-// Safe reports whether the method only reads, so that sending it twice does no harm.
-func (r *Request) Safe() bool {
-	return string(r.Method) == "GET" || r.IsHead() || string(r.Method) == "OPTIONS"
-}
-
 // IsHead reports whether the response will have no body.
 func (r *Request) IsHead() bool { return string(r.Method) == "HEAD" }
 
@@ -129,6 +124,16 @@ func (r *Request) ExpectsContinue() bool { return EqualFold(r.first(roleExpect),
 
 // RequestID returns the X-Request-Id that the request carries, or nil.
 func (r *Request) RequestID() []byte { return r.first(roleRequestID) }
+
+// AuthenticatesConnection reports whether the request logs in the whole
+// connection, as NTLM does, so that nobody else may use it afterwards.
+func (r *Request) AuthenticatesConnection() bool {
+	scheme := r.first(roleAuthorization)
+	return hasPrefixFold(scheme, "NTLM") || hasPrefixFold(scheme, "Negotiate")
+}
+
+// Upgrades reports whether the request, as it now stands, asks to switch protocols.
+func (r *Request) Upgrades() bool { return r.upgrade && r.first(roleUpgrade) != nil }
 
 // DropForwarding removes what the client says about earlier hops.
 func (r *Request) DropForwarding() {
@@ -160,7 +165,7 @@ func (r *Request) AppendHead(dst []byte, closing bool) []byte {
 		case roleLength:
 			lengthKept = true
 		case roleUpgrade:
-			if !r.Upgrade {
+			if !r.upgrade {
 				continue
 			}
 		case roleTE:
@@ -179,7 +184,7 @@ func (r *Request) AppendHead(dst []byte, closing bool) []byte {
 		dst = r.Body.appendFraming(dst)
 	}
 	switch {
-	case r.Upgrade:
+	case r.Upgrades():
 		dst = append(dst, Switch...)
 	case closing:
 		dst = append(dst, Close...)

@@ -74,13 +74,13 @@ func (r *Response) Start(status int) {
 func (r *Response) MayHaveBody() bool { return r.Status >= 200 && r.Status != 204 && r.Status != 304 }
 
 // ContentType returns the value of Content-Type, or nil.
-func (r *Response) ContentType() []byte { return r.first(roleContentType) }
+func (f *Fields) ContentType() []byte { return f.first(roleContentType) }
 
 // IsEventStream reports whether the body is server-sent events.
 func (r *Response) IsEventStream() bool { return hasPrefixFold(r.ContentType(), "text/event-stream") }
 
 // IsGRPC reports whether the body is gRPC messages.
-func (r *Response) IsGRPC() bool { return hasPrefixFold(r.ContentType(), "application/grpc") }
+func (f *Fields) IsGRPC() bool { return hasPrefixFold(f.ContentType(), "application/grpc") }
 
 // IdleHint returns how long the backend says that it keeps an unused connection.
 func (r *Response) IdleHint() (time.Duration, bool) {

@@ -10,6 +10,7 @@ const (
 	roleContentType
 	roleForwarding
 	roleRequestID
+	roleAuthorization
 
 	// From here on, the writer makes the field itself or leaves it out.
 	roleLength
@@ -38,6 +39,7 @@ var rolesByLength = func() (table [20][]namedRole) {
 		{"expect", roleExpect},
 		{"content-type", roleContentType},
 		{"x-request-id", roleRequestID},
+		{"authorization", roleAuthorization},
 		{"forwarded", roleForwarding},
 		{"x-real-ip", roleForwarding},
 		{"x-forwarded-for", roleForwarding},

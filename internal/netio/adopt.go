@@ -1,8 +1,10 @@
 package netio
 
 import (
+	"bytes"
 	"context"
 	"crypto/tls"
+	"errors"
 	"net"
 )
 
@@ -16,6 +18,7 @@ func (c *Conn) Adopt(t *Task, conn net.Conn) error {
 		link = deadLink{err}
 	}
 	c.link, c.readable, c.writable = link, true, true
+	c.touch()
 	return err
 }
 
@@ -33,12 +36,25 @@ func (c *Conn) linkTo(conn net.Conn) (link, error) {
 		}
 		return c.linkTo(conn.Conn)
 	case *Pipe:
-		return (*pipeLink)(conn).attach(c), nil
+		return (*pipeLink)(conn.duct).attach(c), nil
 	}
 	if l := c.task.loop; l.poller == nil {
 		return c.linkTo(l.engine.bridge(conn))
 	}
 	return c.takeSocket(conn)
+}
+
+// Detach is the reverse of Adopt for a connection without TLS. Unconsumed input goes with it.
+func (c *Conn) Detach() (net.Conn, error) {
+	link, ok := c.link.(interface{ detach() (net.Conn, error) })
+	if !ok {
+		return nil, errors.ErrUnsupported
+	}
+	unread := bytes.Clone(c.Input())
+	conn, err := link.detach()
+	c.link = deadLink{net.ErrClosed}
+	c.Close()
+	return NewWire(conn, unread), err
 }
 
 // DialWith starts a connection that dial makes on a goroutine. Closing c first cancels it.

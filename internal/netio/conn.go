@@ -4,6 +4,8 @@ import (
 	"errors"
 	"net"
 	"net/netip"
+
+	"lb/internal/clock"
 )
 
 // ErrWouldBlock says that an operation must wait. The connection's task gets a Step when it can go on.
@@ -44,6 +46,7 @@ type Conn struct {
 	link    link
 	task    *Task
 	in, out *Buffer
+	active  clock.Instant
 	socket  socket
 	readiness
 	pending bool // there is output that has not gone
@@ -51,6 +54,11 @@ type Conn struct {
 
 // SetTask says which task, on the same loop, hears about the connection from now on.
 func (c *Conn) SetTask(t *Task) { c.task = t }
+
+// LastActive is when a byte last moved, either way.
+func (c *Conn) LastActive() clock.Instant { return c.active }
+
+func (c *Conn) touch() { c.active = c.task.loop.now }
 
 // HungUp reports whether the peer has finished sending. Input may still be unread.
 func (c *Conn) HungUp() bool { return c.hungUp }

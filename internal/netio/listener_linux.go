@@ -51,8 +51,7 @@ func (s *listening) open() {
 	s.conn.link = link
 	const keepAlive = int(time.Minute / time.Second)
 	fd := int(s.conn.socket.fd)
-	// A Unix socket has no TCP options and refuses them.
-	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)
+	tune(fd)
 	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1)
 	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, keepAlive)
 }

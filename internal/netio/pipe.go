@@ -42,9 +42,8 @@ func (l *lane) finish(end error) {
 	}
 }
 
-// Pipe joins a goroutine to a loop. The goroutine uses it as a net.Conn, and
-// Conn.Adopt gives the loop the other end.
-type Pipe struct {
+// duct is what the two ends of a pipe share.
+type duct struct {
 	mu           sync.Mutex
 	changed      sync.Cond
 	in, out      lane // towards the loop, and away from it
@@ -53,75 +52,81 @@ type Pipe struct {
 	posted       bool
 	writeBlocked bool // the loop is waiting for room
 	onLoopClose  func(reset bool)
-	readDeadline time.Time
-	readTimer    *time.Timer
+}
+
+// Pipe joins a goroutine to a loop. The goroutine uses it as a net.Conn, and
+// Conn.Adopt gives the loop the other end.
+type Pipe struct {
+	*duct
+	sends, receives *lane
+	readDeadline    time.Time
+	readTimer       *time.Timer
 }
 
 // NewPipe returns an open pipe. onLoopClose, if set, runs on the loop when that end closes, and must not block.
 func NewPipe(onLoopClose func(reset bool)) *Pipe {
-	p := &Pipe{onLoopClose: onLoopClose}
-	p.changed.L = &p.mu
-	return p
+	d := &duct{onLoopClose: onLoopClose}
+	d.changed.L = &d.mu
+	return &Pipe{duct: d, sends: &d.in, receives: &d.out}
 }
 
-// Read returns what the loop has written.
+// Read returns what the other end has written.
 func (p *Pipe) Read(b []byte) (int, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for len(p.out.data) == 0 {
+	for len(p.receives.data) == 0 {
 		switch {
-		case p.out.end != nil:
-			return 0, p.out.end
+		case p.receives.end != nil:
+			return 0, p.receives.end
 		case !p.readDeadline.IsZero() && !time.Now().Before(p.readDeadline):
 			return 0, os.ErrDeadlineExceeded
 		}
 		p.changed.Wait()
 	}
-	n := p.out.take(b)
-	if p.writeBlocked && p.out.room() > 0 {
+	n := p.receives.take(b)
+	if p.changed.Broadcast(); p.writeBlocked && p.receives.room() > 0 {
 		p.writeBlocked = false
-		p.tellLoop()
+		p.signal()
 	}
 	return n, nil
 }
 
-// Write hands bytes to the loop.
+// Write hands bytes to the other end.
 func (p *Pipe) Write(b []byte) (written int, err error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	for p.in.refusal == nil {
-		written += p.in.put(b[written:])
-		if p.tellLoop(); written == len(b) {
+	for p.sends.refusal == nil {
+		written += p.sends.put(b[written:])
+		if p.signal(); written == len(b) {
 			return written, nil
 		}
 		p.changed.Wait()
 	}
-	return written, p.in.refusal
+	return written, p.sends.refusal
 }
 
-// CloseWrite makes the loop read io.EOF after the data.
+// CloseWrite makes the other end read io.EOF after the data.
 func (p *Pipe) CloseWrite() error { return p.stop(io.EOF, nil) }
 
-// Close also makes the loop's writes fail.
+// Close also makes the other end's writes fail.
 func (p *Pipe) Close() error { return p.stop(io.EOF, syscall.EPIPE) }
 
-// Fail is Close, but the loop reads err in place of io.EOF.
+// Fail is Close, but the other end reads err in place of io.EOF.
 func (p *Pipe) Fail(err error) { _ = p.stop(err, err) }
 
-// stop ends either direction or both, from the goroutine's side.
-func (p *Pipe) stop(reading, writing error) error {
+// stop makes the other end's reads, writes or both fail with these errors.
+func (p *Pipe) stop(reads, writes error) error {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	if reading != nil {
-		p.in.finish(reading)
-		p.in.refusal = net.ErrClosed
+	if reads != nil {
+		p.sends.finish(reads)
+		p.sends.refusal = net.ErrClosed
 	}
-	if writing != nil {
-		p.out.finish(net.ErrClosed)
-		p.out.refusal = writing
+	if writes != nil {
+		p.receives.finish(net.ErrClosed)
+		p.receives.refusal = writes
 	}
-	p.changed.Broadcast()
-	p.tellLoop()
+	p.signal()
 	return nil
 }
 
@@ -150,86 +155,9 @@ func (p *Pipe) LocalAddr() net.Addr { return &net.TCPAddr{} }
 // RemoteAddr is empty.
 func (p *Pipe) RemoteAddr() net.Addr { return &net.TCPAddr{} }
 
-func (p *Pipe) tellLoop() {
-	if p.conn != nil && !p.posted {
-		p.posted = true
-		p.loop.post((*pipeLink)(p))
-	}
-}
-
-// pipeLink is the loop's end of a Pipe.
-type pipeLink Pipe
-
-func (p *pipeLink) attach(c *Conn) link {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.conn, p.loop = c, c.task.loop
-	p.loop.engine.helpers.Add(1)
-	p.note()
-	return p
-}
-
-func (p *pipeLink) arrive() {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.posted = false; p.conn != nil {
-		p.note()
-		p.conn.task.Again()
-	}
-}
-
-func (p *pipeLink) note() {
-	p.conn.readiness = readiness{readable: true, hungUp: p.in.end != nil, broken: p.out.refusal != nil}
-}
-
-func (p *pipeLink) read(b []byte) (int, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	n := p.in.take(b)
-	switch {
-	case n > 0:
-		p.changed.Broadcast()
-		return n, nil
-	case p.in.end != nil:
-		return 0, p.in.end
-	}
-	p.conn.readable = false
-	return 0, ErrWouldBlock
-}
-
-func (p *pipeLink) write(b []byte) (int, error) {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	if p.out.refusal != nil {
-		return 0, p.out.refusal
-	}
-	n := p.out.put(b)
-	p.changed.Broadcast()
-	if p.writeBlocked = n < len(b); p.writeBlocked {
-		return n, ErrWouldBlock
-	}
-	return n, nil
-}
-
-func (p *pipeLink) closeWrite() error {
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	p.out.finish(io.EOF)
-	p.changed.Broadcast()
-	return nil
-}
-
-func (p *pipeLink) close(reset bool) {
-	p.mu.Lock()
-	if reset {
-		p.out.finish(syscall.ECONNRESET)
-	}
-	p.out.finish(io.EOF)
-	p.in.refusal, p.conn = syscall.EPIPE, nil
-	p.changed.Broadcast()
-	p.mu.Unlock()
-	p.loop.engine.helpers.Add(-1)
-	if p.onLoopClose != nil {
-		p.onLoopClose(reset)
+func (d *duct) signal() {
+	if d.changed.Broadcast(); d.conn != nil && !d.posted {
+		d.posted = true
+		d.loop.post((*pipeLink)(d))
 	}
 }

@@ -34,6 +34,7 @@ func (s *socketLink) read(p []byte) (int, error) {
 		return 0, io.EOF
 	}
 	s.readable = int(n) == len(p) || s.hungUp
+	(*Conn)(s).touch()
 	return int(n), nil
 }
 
@@ -49,14 +50,16 @@ func (s *socketLink) write(p []byte) (int, error) {
 	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(s.socket.fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), unix.MSG_NOSIGNAL, 0, 0)
 	switch {
 	case errno == unix.EAGAIN:
-		n = 0
+		s.writable = false
+		return 0, ErrWouldBlock
 	case errno != 0:
 		return 0, errno
-	case int(n) == len(p):
-		return len(p), nil
 	}
-	s.writable = false
-	return int(n), ErrWouldBlock
+	(*Conn)(s).touch()
+	if s.writable = int(n) == len(p); !s.writable {
+		return int(n), ErrWouldBlock
+	}
+	return len(p), nil
 }
 
 func (s *socketLink) closeWrite() error { return unix.Shutdown(int(s.socket.fd), unix.SHUT_WR) }
@@ -71,6 +74,22 @@ func (s *socketLink) close(reset bool) {
 	}
 	s.task.loop.poller.conns[fd], s.socket = nil, socket{fd: -1}
 	closeFD(fd)
+}
+
+func (s *socketLink) detach() (net.Conn, error) {
+	p, fd := s.task.loop.poller, int(s.socket.fd)
+	p.conns[fd], s.socket = nil, socket{fd: -1}
+	_ = unix.EpollCtl(p.epoll, unix.EPOLL_CTL_DEL, fd, nil) // it was added
+	return blockingSocket(fd)
+}
+
+// tune sets the options of a TCP socket. A Unix socket refuses them, which does no harm.
+func tune(fd int) {
+	// Without a low mark the kernel takes megabytes for a slow reader, and says
+	// nothing until a third has gone: a live transfer would look stalled.
+	const unsentLimit = 256 << 10
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)
+	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NOTSENT_LOWAT, unsentLimit)
 }
 
 func (s *socket) localAddr() netip.AddrPort {
@@ -154,9 +173,7 @@ func (c *Conn) connect(address net.Addr) error {
 	if err != nil {
 		return err
 	}
-	if family != unix.AF_UNIX {
-		_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_NODELAY, 1)
-	}
+	tune(fd)
 	if err := unix.Connect(fd, target); err != nil && err != unix.EINPROGRESS { //nolint:errorlint // a bare errno
 		closeFD(fd)
 		return err

@@ -80,6 +80,7 @@ func (s *socketLink) flushSpliced() error {
 		switch n, errno := splice(pipe.ends[0], int(s.socket.fd), pipe.held); errno {
 		case 0:
 			pipe.held -= n
+			(*Conn)(s).touch()
 		case unix.EAGAIN:
 			s.writable = false
 		case unix.EINTR:

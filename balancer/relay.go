@@ -1,0 +1,118 @@
+package balancer
+
+import (
+	"slices"
+
+	"lb/internal/clock"
+	"lb/internal/http1"
+	"lb/pool"
+)
+
+// deliver starts the client's response from the attempt that won.
+func (x *exchange) deliver() stage {
+	x.release(&x.kept, pool.ServerError)
+	x.release(&x.attempts[0], pool.Superseded)
+	x.release(&x.attempts[1], pool.Superseded)
+	a := x.answer
+	if x.tcp {
+		return x.openTunnel()
+	}
+	r := a.response
+	if x.pool.Cookie != nil {
+		x.writeStickyCookie(r, a.lease.Backend())
+	}
+	x.down.body = r.Body
+	x.streams = x.streams || r.IsEventStream()
+	if r.Status == 101 {
+		x.editResponse(r)
+		x.writeHead(r, http1.Body{}, http1.Switch, 0)
+		x.releaseResponse(a)
+		return x.openTunnel()
+	}
+	// A backend may answer first and read on. One that declines gets no more of the body.
+	if a.progress == uploading && (r.Status >= 300 || x.expects && x.up.bytes == 0) || a.progress == uploaded && !x.up.ended {
+		a.progress = uploadRefused
+	}
+	x.keepAlive = x.keepAlive && (a.progress != uploadRefused || x.up.ended)
+	x.startResponse(r, min(len(a.conn.Input()), headRead))
+	x.releaseResponse(a)
+	return relaying
+}
+
+// startResponse writes a final head, leaving room for the body bytes that are ready.
+func (x *exchange) startResponse(r *http1.Response, ready int) {
+	x.editResponse(r)
+	body := r.Body
+	if body.Framing == http1.Chunked || body.Framing == http1.UntilClose {
+		if body.Framing = http1.Chunked; x.oldClient {
+			body.Framing, x.keepAlive = http1.UntilClose, false
+		}
+	}
+	x.down.chunked = body.Framing == http1.Chunked
+	persistence := http1.Persist
+	switch x.keepAlive = x.keepAlive && !x.client.port.draining(); {
+	case !x.keepAlive:
+		persistence = http1.Close
+	case x.oldClient:
+		persistence = http1.KeepAlive
+	}
+	x.writeHead(r, body, persistence, ready)
+}
+
+func (x *exchange) writeHead(r *http1.Response, body http1.Body, persistence http1.Persistence, ready int) {
+	out := x.client.conn.Output(r.Size() + ready + 96)
+	start := len(out.B)
+	out.B = r.AppendHead(out.B, body, persistence)
+	x.headBytes.out += int32(len(out.B) - start)
+	if x.sentAhead > 0 {
+		out.B, x.sentAhead = slices.Delete(out.B, start, start+int(x.sentAhead)), 0
+	}
+	if r.Status >= 200 || r.Status == 101 {
+		x.status = int16(r.Status)
+	}
+}
+
+// relay streams the response body, and what is left of the request's.
+func (x *exchange) relay() stage {
+	a, client := x.answer, &x.client.conn
+	if a == nil { // the backend is done; the client is still reading
+		return x.sendReply()
+	}
+	if x.cut || a.lease.Backend().Cut() {
+		return x.abort(pool.Cut)
+	}
+	up := flowEnded
+	if a.progress == uploading {
+		if up = x.upload(a); up == sourceFailed {
+			return x.abort(x.uploadFailed())
+		}
+	}
+	down := x.down.pump(client, &a.conn.Conn)
+	switch {
+	case down == sourceFailed:
+		x.extra().detail = x.down.err
+		_ = client.Flush() // what came before the fault is still the client's
+		return x.abort(pool.Truncated)
+	case down == sinkFailed:
+		return x.abort(pool.ClientGone)
+	case x.down.ended && a.progress != uploading:
+		a.complete = true
+		x.release(&x.answer, classifyEnd(x.down.trailers))
+		return relaying
+	}
+	onClient := down == awaitingSink || up == awaitingSource && down == flowEnded
+	deadline := x.stallDeadline(a, onClient)
+	left := clock.Never
+	if down == awaitingSource {
+		left = x.leftInBodyAt(a)
+	}
+	switch {
+	case client.Broken() || x.now() >= left:
+		return x.abort(pool.ClientGone)
+	case x.now() < deadline:
+		return x.waitUntil(min(deadline, left))
+	case onClient || up == awaitingSource:
+		return x.abort(pool.ClientFault)
+	}
+	return x.abort(pool.Stalled)
+}
