@@ -80,7 +80,8 @@ func problemOfMessage(err error) *problem {
 
 func (x *exchange) problemOf(cause pool.Cause) *problem {
 	p := cmp.Or(causeProblems[cause], internalError)
-	if cause == pool.Refused || cause == pool.Unreachable || cause == pool.TLSFailed {
+	if cause == pool.Refused || cause == pool.Unreachable || cause == pool.TLSFailed ||
+		cause == pool.ConnectTimeout && x.pool.UnavailableStatus == 503 {
 		return x.pool.unavailable(p)
 	}
 	return p

@@ -95,7 +95,7 @@ func (x *exchange) relay() stage {
 		return x.abort(pool.Truncated)
 	case down == sinkFailed:
 		return x.abort(pool.ClientGone)
-	case x.down.ended && a.progress != uploading:
+	case x.down.ended && (a.progress != uploading || x.streams):
 		a.complete = true
 		x.release(&x.answer, classifyEnd(x.down.trailers))
 		return relaying

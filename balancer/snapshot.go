@@ -55,7 +55,7 @@ func compile(cfg *config.Config, old *snapshot) (*snapshot, error) {
 	s := &snapshot{pools: map[string]*upstream{}}
 	for name, settings := range cfg.Pools {
 		u := &upstream{Pool: settings, name: name}
-		u.reuses = settings.KeepAlive && settings.ProxyProtocol == config.ProxyOff
+		u.reuses = settings.KeepAlive && settings.ProxyProtocol == config.ProxyOff && settings.Protocol == config.HTTP1
 		var err error
 		if u.transport, err = newTransport(settings, old.pools[name]); err != nil {
 			return nil, fmt.Errorf("pool %s: %w", name, err)

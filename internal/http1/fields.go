@@ -124,13 +124,13 @@ func appendLine[T text](f *Fields, name T, value []byte, r role) Field {
 	start := len(f.bytes)
 	f.bytes = append(append(append(append(f.bytes, name...), ": "...), value...), crlf...)
 	line := slices.Clip(f.bytes[start:])
-	value = line[len(name)+2 : len(line)-2 : len(line)-2]
-	for i, c := range value {
+	kept := line[len(name)+2 : len(line)-2 : len(line)-2]
+	for i, c := range kept {
 		if isControl(c) {
-			value[i] = ' '
+			kept[i] = ' '
 		}
 	}
-	return Field{Name: line[:len(name):len(name)], Value: value, line: line, role: r}
+	return Field{Name: line[:len(name):len(name)], Value: kept, line: line, role: r}
 }
 
 // split indexes the field lines of a block that ends with its empty line.

@@ -67,7 +67,9 @@ func (c *Conn) DialWith(t *Task, dial func(context.Context) (net.Conn, error)) {
 			defer cancel()
 			switch {
 			case ctx.Err() != nil && err == nil:
-				go conn.Close() //nolint:errcheck // nobody is left to tell; closing TLS may block
+				var unwanted Conn
+				_ = unwanted.Adopt(t, conn)
+				unwanted.Close()
 			case ctx.Err() != nil:
 			case err != nil:
 				c.link = deadLink{err}
