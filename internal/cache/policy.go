@@ -130,7 +130,7 @@ func date(fields *http1.Fields, name string, otherwise time.Time) time.Time {
 
 // passesBy reports whether a request is one that a stored reply cannot answer.
 func passesBy(request *http1.Request) bool {
-	return string(request.Method) != http.MethodGet && !request.IsHead() || !request.Body.Done() || request.Upgrade ||
+	return string(request.Method) != http.MethodGet && !request.IsHead() || !request.Body.Done() || request.Upgrades() ||
 		request.Has("Range") || request.Has("If-Match") || request.Has("If-Unmodified-Since")
 }
 
