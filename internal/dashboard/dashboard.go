@@ -25,6 +25,7 @@ type Page struct {
 
 var (
 	full     = sync.OnceValue(func() Page { return assemble("full") })
+	reduced  = sync.OnceValue(func() Page { return assemble("reduced") })
 	readOnly = sync.OnceValue(func() Page { return assemble("read-only") })
 )
 
@@ -41,9 +42,16 @@ func Serve(ctx *fasthttp.RequestCtx) {
 	ctx.SetBody(page.Body)
 }
 
-// ReadOnly is the page without buttons or stories. It polls its own URL with
+// Reduced is the page without events or stories. It polls its own URL with
 // "Accept: application/json", and expects a status.Status that went through Reduce.
-func ReadOnly() Page { return readOnly() }
+// With canChange it has buttons, which POST {"action": "drain" or "enable",
+// "pool", "backend"} to that URL and expect {"message"} or {"error"}.
+func Reduced(canChange bool) Page {
+	if canChange {
+		return reduced()
+	}
+	return readOnly()
+}
 
 func assemble(mode string) Page {
 	style := join("base.css", "layout.css")

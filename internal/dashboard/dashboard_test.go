@@ -82,6 +82,10 @@ func TestPage(t *testing.T) {
 	browser.Until(says("app2"))
 	expect(t, browser, `document.querySelectorAll("main button").length`, "0")
 
+	t.Log("the reduced form with buttons posts to its own URL")
+	browser.Do(chromedp.Navigate(api.url+"/admin?stats"), chromedp.Click(chromedp.CSS(`[aria-label="Enable app3"]`)))
+	browser.Until(says(`/admin?stats got {"action":"enable","pool":"web","backend":"app3"}`))
+
 	browser.Eval(`console.log("end")`)
 	for message, err := range console {
 		if err != nil || message.Text == "end" {

@@ -62,13 +62,16 @@ func (a *api) serve(ctx *fasthttp.RequestCtx) {
 			Backend: s.Pools[0].Backends[1], Summary: markup, Checks: markup, Evidence: markup, Outlook: markup,
 			Probes: []status.Probe{{Time: s.Now, Detail: markup}}, Events: s.Events, Monitors: s.Monitors,
 		}})
-	case uri == "/haproxy?stats" && string(ctx.Request.Header.Peek("Accept")) == "application/json":
+	case ctx.IsPost():
+		_ = reply.Encode(map[string]string{"message": uri + " got " + string(ctx.PostBody())})
+	case strings.HasSuffix(uri, "?stats") && string(ctx.Request.Header.Peek("Accept")) == "application/json":
 		_ = reply.Encode(dashboard.Reduce(*s, func(name string) bool { return name != "api" }))
-	case uri == "/haproxy?stats":
-		for name, value := range dashboard.ReadOnly().Header {
+	case strings.HasSuffix(uri, "?stats"):
+		page := dashboard.Reduced(uri == "/admin?stats")
+		for name, value := range page.Header {
 			ctx.Response.Header.Set(name, value)
 		}
-		ctx.SetBody(dashboard.ReadOnly().Body)
+		ctx.SetBody(page.Body)
 	default:
 		ctx.Request.SetRequestURI(uri)
 		dashboard.Serve(ctx)

@@ -3,6 +3,7 @@ package dashboard
 import (
 	"strconv"
 
+	"lb/config"
 	"lb/internal/status"
 )
 
@@ -19,7 +20,7 @@ func Reduce(all status.Status, inScope func(name string) bool) status.Status {
 		}
 	}
 	for _, pool := range all.Pools {
-		if inScope(pool.Name) {
+		if ownPage := len(pool.Backends) > 0 && config.IsBuiltin(pool.Backends[0].Address); inScope(pool.Name) && !ownPage {
 			pool.Backends, pool.Unresolved, pool.Rollout = reduceBackends(pool.Backends), nil, nil
 			reduced.Pools = append(reduced.Pools, pool)
 		}

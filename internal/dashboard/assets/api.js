@@ -1,6 +1,9 @@
 // Talking to lb: reading its status, and asking for changes.
 
-const readOnly = document.documentElement.dataset.mode === "read-only";
+// The reduced forms have no API but their own URL.
+const { mode } = document.documentElement.dataset;
+const reduced = mode !== "full";
+const readOnly = mode === "read-only";
 
 // Built from its parts because fetch refuses a URL with a user and password in it.
 const pageURL = location.origin + location.pathname + location.search;
@@ -23,7 +26,7 @@ async function request(path, body) {
   throw Object.assign(new Error(refusal.error ?? `HTTP ${response.status}`), { status: response.status });
 }
 
-const readStatus = () => request(readOnly ? pageURL : "api/status");
+const readStatus = () => request(reduced ? pageURL : "api/status");
 
 // takeToken moves the token from the link into this tab, out of the address bar and the history.
 function takeToken() {
@@ -35,10 +38,11 @@ function takeToken() {
 
 async function act(path, body) {
   try {
-    toast("good", (await request(`api/${path}`, body)).message);
+    const { message } = await (reduced ? request(pageURL, { action: path, ...body }) : request(`api/${path}`, body));
+    toast("good", message);
     refresh();
   } catch (error) {
-    if (error.status !== 401) toast("bad", error.message);
+    if (error.status !== 401 || reduced) toast("bad", error.message);
     else if (await askForToken()) act(path, body);
   }
 }

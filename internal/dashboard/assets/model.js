@@ -17,6 +17,7 @@ const ratio = (part, whole) => (whole > 0 ? Math.min(1, part / whole) : null);
 function absorb(status) {
   for (const list of ["listeners", "routes", "pools", "monitors", "events"]) status[list] ??= [];
   for (const pool of status.pools) pool.backends ??= [];
+  status.pools = status.pools.filter(({ backends }) => !backends[0]?.address.startsWith("builtin:")); // lb's own pages
 
   if (model.status?.started !== status.started) Object.assign(model, { status: null, traffic: [], backends: new Map() });
   const seconds = model.status ? (Date.parse(status.now) - Date.parse(model.status.now)) / 1000 : 0;

@@ -40,7 +40,7 @@ function panelsView() {
     return items.length && panel(name, h("ul.items", shown.map(view)), more);
   };
   return [
-    !readOnly && panel("Timeline", timeline(events)),
+    !reduced && panel("Timeline", timeline(events)),
     list("Monitors", monitors, monitorView, ({ state }) => urgency[state]),
     list("Limits", routes, routeView, ({ shed, limited }) => Math.sign(shed + limited)),
     cache && panel("Cache", cacheView(cache)),

@@ -75,7 +75,7 @@ function backendRow(pool, backend, top) {
   return h(`tr.${tone(backend.state)}`, { key: `backend ${backend.address}` },
     h("td.state", badge(backend.state)),
     h("th.who", { scope: "row" },
-      readOnly ? h("span.address", backend.address)
+      reduced ? h("span.address", backend.address)
         : h("button.address", { onclick: () => openStory(target), "aria-haspopup": "dialog", title: "Why?" }, backend.address),
       notes.map((note) => note && h("span.tag", note)),
       h("p.reason", { title: reason }, reason)),
@@ -105,7 +105,7 @@ function rolloutView({ name, rollout }) {
   return h("section.rollout", { "aria-label": "Rollout" },
     h("header",
       h("h4", "Rollout"), badge(rollout.phase), h("span", `${rollout.percent}% to the new side`),
-      running && !readOnly && h("div.buttons",
+      running && h("div.buttons",
         actionButton("Promote", "rollout/promote", { pool: name }, name), actionButton("Abort", "rollout/abort", { pool: name }, name))),
     h("ol.steps", rollout.steps.map((share, i) => {
       const reached = rollout.phase === "promoted" || i < rollout.step ? "good" : i === rollout.step ? tone(rollout.phase) : "none";
