@@ -56,8 +56,8 @@ func Tell(cfg *config.Config, r Request) (*Story, error) {
 		return nil, err
 	}
 	table, err := rules.Compile(cfg, nil, rules.Options{
-		BackendsUp: func(pool string) int { return len(cfg.Pools[pool].Backends) },
-		Traffic:    func(string) (open, accepted, requests int64) { return 1, 1, 0 },
+		BackendsUp:  func(pool string) int { return len(cfg.Pools[pool].Backends) },
+		Connections: func(string) (open, accepted int64) { return 1, 1 },
 	})
 	if err != nil {
 		return nil, err

@@ -47,7 +47,7 @@ var Variables = []Variable{
 	{"listener", "", Connection, "the listener's name"},
 	{"connections", "", Connection, "the listener's open connections"},
 	{"accepted", "", Connection, "all the connections that it has accepted"},
-	{"requests", "", Connection, "all the requests that it has answered"},
+	{"requests", "", Connection, "the requests that it has had since the config first read this value"},
 	{"hostname", "", Connection, "this machine's name"},
 	{"pid", "", Connection, "lb's process id"},
 	{"tls", "", Connection, "1 on a TLS connection, else 0"},

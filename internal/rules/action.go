@@ -145,9 +145,9 @@ func (e *Env) setTarget(path, query []byte) {
 	e.look()
 }
 
-// setMethod ignores what is no method, and would break the request line.
+// setMethod ignores a change that would break the request line, or alter whether the response has a body.
 func (e *Env) setMethod(method []byte) {
-	if name := string(method); httpguts.ValidHeaderFieldName(name) && name != "CONNECT" {
+	if name := string(method); httpguts.ValidHeaderFieldName(name) && name != "CONNECT" && name != "HEAD" && !e.Request.IsHead() {
 		e.Request.Method = e.Request.Keep(method)
 		e.look()
 	}

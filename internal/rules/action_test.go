@@ -83,7 +83,7 @@ host = "www.example.com"
 redirect = { to = "https://example.com{path}", status = 308 }
 `)
 	for url, want := range map[string][]string{
-		"/gone":                  {"410 Gone\r\n", "\r\n\r\n410 Gone\n", "X-All"},
+		"/gone":                  {"410 Gone\r\n", "\r\n\r\n410 Gone: denied by a rule\n", "X-All"},
 		"/no?q=<b>":              {"403 Forbidden", "text/html", "!text/plain", "<p>403 /no &lt;b&gt;"},
 		"/own?q=%22":             {"403", "A: b", `{"q": "\""}`},
 		"/drop":                  {"dropped"},

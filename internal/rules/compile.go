@@ -9,6 +9,7 @@ import (
 	"net/http"
 	"slices"
 	"strings"
+	"sync/atomic"
 
 	"lb/config"
 	"lb/internal/expr"
@@ -22,8 +23,8 @@ import (
 type Options struct {
 	// BackendsUp counts a pool's backends that take traffic. It must not block.
 	BackendsUp func(pool string) int
-	// Traffic counts a listener's open connections, and all its connections and requests so far.
-	Traffic func(listener string) (open, accepted, requests int64)
+	// Connections counts a listener's open connections, and all that it has accepted.
+	Connections func(listener string) (open, accepted int64)
 	// OpenLog returns where an access log's lines go. Writing there must not block.
 	OpenLog func(*config.AccessLog) (io.Writer, error)
 }
@@ -35,9 +36,12 @@ type Table struct {
 	// Routes are in file order, and Pools in the order of their names.
 	Routes []*Route
 	Pools  []*Pool
+	// ReadsLocal says that Conn.Local is needed. Finding it takes a system call.
+	ReadsLocal bool
 
-	pools map[string]*Pool
-	state map[string]any // limits, counters and verified passwords, by identity
+	pools          map[string]*Pool
+	state          map[string]any // limits, counters and verified passwords, by identity
+	countsRequests bool
 	// What must be copied from a message, since it is read after the message has gone.
 	remembers                       bool
 	requestHeaders, responseHeaders []string
@@ -152,7 +156,7 @@ func (c *compiler) route(i int, name string) *Route {
 		add(&r.final, "max_concurrent", admit(c.meter(), int64(cfg.MaxConcurrent)))
 	}
 	if f := cfg.Fallback; f != nil {
-		if r.FallbackPool, c.phase = c.table.pools[f.Pool], expr.Response; f.Reply != nil {
+		if r.fallbackPool, c.phase = c.table.pools[f.Pool], expr.Response; f.Reply != nil {
 			r.fallbackReply = c.reply(f.Reply)
 		}
 	}
@@ -188,6 +192,7 @@ func stripPrefix(prefix []byte) action {
 func (c *compiler) router(cfg *config.Listener) *Router {
 	r := &Router{listener: cfg, table: c.table, Default: c.table.pools[cfg.Pool]}
 	c.enter(&r.scope, "listener "+cfg.Name, cfg.Request, cfg.Response, cfg.ErrorPages)
+	r.requests = state(c, "requests of "+r.name, func() *atomic.Int64 { return new(atomic.Int64) })
 	r.connection = c.rules(expr.Connection, cfg.Connection)
 	logs := cfg.AccessLogs
 	if logs == nil {

@@ -44,9 +44,9 @@ func (r *rig) load(text string) {
 	cfg, err := config.ParseTOML("test.toml", []byte(pools+text))
 	if err == nil {
 		r.table, err = Compile(cfg, r.table, Options{
-			BackendsUp: func(string) int { return 2 },
-			Traffic:    func(string) (int64, int64, int64) { return 1, 2, 3 },
-			OpenLog:    func(*config.AccessLog) (io.Writer, error) { return &r.log, nil },
+			BackendsUp:  func(string) int { return 2 },
+			Connections: func(string) (int64, int64) { return 1, 2 },
+			OpenLog:     func(*config.AccessLog) (io.Writer, error) { return &r.log, nil },
 		})
 	}
 	if err != nil {

@@ -92,7 +92,7 @@ func (c *compiler) rateLimit(l *config.RateLimit) action {
 			return next
 		}
 		meter.limited.Add(1)
-		return e.retryAfter(e.refuse(l.Status, "rate limit"), wait)
+		return e.retryAfter(e.refuse(l.Status, "over the rate limit"), wait)
 	}
 }
 
@@ -113,7 +113,7 @@ func (c *compiler) concurrencyLimit(l *config.ConcurrencyLimit) action {
 		key := keyOf(e)
 		if !open.Enter(key, l.Max) {
 			meter.limited.Add(1)
-			return e.refuse(l.Status, "concurrency limit")
+			return e.refuse(l.Status, "over the concurrency limit")
 		}
 		e.counts = append(e.counts, count{counter: open, key: key})
 		return next

@@ -23,8 +23,13 @@ func (e *Env) start(status int) {
 }
 
 func (e *Env) setStatus(status int) {
-	e.Status, e.Response.Status = status, status
-	e.Response.Reason = e.Response.Keep(e.text(http.StatusText(status)))
+	r := e.Response
+	hadBody, switching := r.MayHaveBody(), r.Status == http.StatusSwitchingProtocols
+	e.Status, r.Status, r.Reason = status, status, r.Keep(e.text(http.StatusText(status)))
+	if switching || r.MayHaveBody() != hadBody { // what follows the backend's head no longer fits it
+		r.Del("Content-Length")
+		e.Body, e.FromBackend = nil, false
+	}
 }
 
 // refuse answers with an error, which an error page may replace.
@@ -37,7 +42,7 @@ func (e *Env) refuse(status int, cause string) Verdict {
 	if status >= http.StatusBadRequest {
 		e.Response.Set("Content-Type", e.text(plainText))
 		line := append(strconv.AppendInt(e.scratch, int64(status), 10), ' ')
-		e.Body = e.keep(e.push(append(append(line, e.Response.Reason...), '\n')))
+		e.Body = e.keep(e.push(append(append(append(append(line, e.Response.Reason...), ": "...), cause...), '\n')))
 	}
 	return Answer
 }

@@ -3,6 +3,7 @@ package rules
 import (
 	"cmp"
 	"net/http"
+	"sync/atomic"
 
 	"github.com/cespare/xxhash/v2"
 
@@ -33,6 +34,7 @@ type Router struct {
 	table      *Table
 	connection []rule
 	routes     *index
+	requests   *atomic.Int64
 	logs       []*accessLog
 }
 
@@ -43,12 +45,11 @@ type Route struct {
 	Config *config.Route
 	// Index is the route's place in the config.
 	Index int
-	// FallbackPool takes the request when the pool cannot, unless it is nil.
-	FallbackPool *Pool
 
 	when          condition
 	pool          *Pool
 	final         []rule // follows the request rules, even after a stop
+	fallbackPool  *Pool
 	fallbackReply action
 	logs          []*accessLog
 }
@@ -102,6 +103,9 @@ func (e *Env) Begin(r *Router) {
 	if r.table.remembers {
 		e.remember(r.table.requestHeaders)
 	}
+	if r.table.countsRequests {
+		r.requests.Add(1)
+	}
 	if e.Memo != nil {
 		e.chosen = r.table.pools[e.Memo.pool]
 	}
@@ -150,7 +154,7 @@ func (e *Env) runStage() Verdict {
 			e.Pool = e.Route.pool
 		}
 		if e.Pool = cmp.Or(e.Pool, e.router.Default); e.Pool == nil {
-			return e.refuse(http.StatusNotFound, "no route")
+			return e.refuse(http.StatusNotFound, "no route matches the request")
 		}
 	case e.Route == nil:
 	case e.stage == routeRules:
@@ -170,8 +174,19 @@ func (e *Env) Hash() (hash uint64, ok bool) {
 	return xxhash.Sum64(key), len(key) > 0
 }
 
-// FallBack makes the route's fallback reply the answer, if it has one.
-func (e *Env) FallBack() bool {
+// UseFallbackPool turns to the route's fallback pool, if it has one that has not
+// been tried. Decide then runs that pool's rules.
+func (e *Env) UseFallbackPool() bool {
+	if e.Route == nil || e.Route.fallbackPool == nil || e.Route.fallbackPool == e.Pool {
+		return false
+	}
+	e.Pool, e.stage = e.Route.fallbackPool, poolRules
+	e.look()
+	return true
+}
+
+// UseFallbackReply makes the route's fallback reply the answer, if it has one.
+func (e *Env) UseFallbackReply() bool {
 	return e.Route != nil && e.Route.fallbackReply != nil && e.Route.fallbackReply(e) == Answer
 }
 

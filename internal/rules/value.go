@@ -179,6 +179,7 @@ var plainValues = map[string]getter{
 
 // source compiles a value without its filters.
 func (c *compiler) source(v *expr.Value) getter {
+	c.table.ReadsLocal = c.table.ReadsLocal || v.Name == "local" || v.Name == "local_port"
 	if get, ok := plainValues[v.Name]; ok {
 		return get
 	}
@@ -198,12 +199,18 @@ func (c *compiler) source(v *expr.Value) getter {
 	case "backends_up":
 		up := c.options.BackendsUp
 		return func(e *Env) []byte { return e.number(int64(up(key))) }
-	case "connections", "accepted", "requests":
-		traffic := c.options.Traffic
+	case "connections", "accepted":
+		connections := c.options.Connections
 		return func(e *Env) []byte {
-			open, accepted, requests := traffic(e.router.listener.Name)
-			return e.number(map[string]int64{"connections": open, "accepted": accepted, "requests": requests}[v.Name])
+			open, accepted := connections(e.router.listener.Name)
+			if v.Name == "accepted" {
+				return e.number(accepted)
+			}
+			return e.number(open)
 		}
+	case "requests":
+		c.table.countsRequests = true
+		return func(e *Env) []byte { return e.number(e.router.requests.Load()) }
 	case "authenticated":
 		return c.authenticated(key)
 	default:
