@@ -78,6 +78,6 @@ func (g *group) onPoolEvent(e pool.Event, now clock.Instant) {
 	case e.Kind == pool.EventResting:
 		m.record(status.Info, status.Resting, withReason("is resting", e.Text))
 	case e.Kind == pool.EventCut:
-		m.recordEvent(status.Event{Level: status.Warn, Cut: true, Message: withReason("had requests cut", e.Text)})
+		m.recordEvent(status.Event{Level: status.Warn, Cut: true, Message: "had " + e.Text})
 	}
 }

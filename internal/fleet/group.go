@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"reflect"
+	"slices"
 
 	"lb/config"
 	"lb/internal/clock"
@@ -109,7 +110,17 @@ func (g *group) reconcile(now clock.Instant) {
 			}
 		}
 	}
-	for i, b := range g.pool.SetMembers(wanted, now) {
+	// Those that go stay until the new ones have their first verdict, or a request in between would find nobody.
+	overlap := slices.Clip(wanted)
+	var going []*member
+	for b, m := range g.members {
+		if !taken[b.Address()] && !g.leaving[m] {
+			if going = append(going, m); !m.wanted.Canary {
+				overlap = append(overlap, m.wanted)
+			}
+		}
+	}
+	for i, b := range g.pool.SetMembers(overlap, now)[:len(wanted)] {
 		m := g.members[b]
 		if m == nil {
 			m = &member{group: g, backend: b}
@@ -117,10 +128,11 @@ func (g *group) reconcile(now clock.Instant) {
 		}
 		m.join(sources[i], &wanted[i], now)
 	}
-	for b, m := range g.members {
-		if !taken[b.Address()] && !g.leaving[m] {
-			m.leave(now)
-		}
+	if len(overlap) > len(wanted) {
+		g.pool.SetMembers(wanted, now)
+	}
+	for _, m := range going {
+		m.leave(now)
 	}
 }
 

@@ -1,6 +1,7 @@
 package fleet
 
 import (
+	"cmp"
 	"fmt"
 
 	"lb/internal/clock"
@@ -14,29 +15,27 @@ type member struct {
 	entry   *entry
 	backend *pool.Backend
 	word    word
-	weight  int // as the file or DNS last said
-	backup  bool
+	wanted  pool.Member // as the file or DNS last said
 	probing
 	events []status.Event // the latest ones about it
 }
 
 // join runs at every reconcile that wants the member, the first included.
 func (m *member) join(e *entry, wanted *pool.Member, now clock.Instant) {
-	renewed := m.entry != e || m.group.leaving[m]
+	if m.entry != e || m.group.leaving[m] {
+		// A changed entry has no word yet, so the file wins. A name's word covers the addresses that it gains.
+		m.entry, m.word = e, e.word
+		admin := pool.Ready
+		if e.Disabled {
+			admin = pool.Maintenance
+		}
+		m.backend.SetAdmin(*cmp.Or(m.word.admin, &admin), now)
+		m.backend.SetWeight(*cmp.Or(m.word.weight, new(-1)), now)
+	} else if m.word.weight != nil && m.wanted.Weight != wanted.Weight {
+		m.backend.SetWeight(*m.word.weight, now) // an SRV record does not overrule the operator
+	}
+	m.wanted = *wanted
 	delete(m.group.leaving, m)
-	if renewed {
-		m.entry, m.word = e, e.word // the operator's word on a name covers the addresses that it gains later
-	}
-	// The pool resets a member whose settings change, but only the file may overrule the operator, not an SRV record.
-	if renewed || m.weight != wanted.Weight || m.backup != wanted.Backup {
-		if m.word.admin != nil {
-			m.backend.SetAdmin(*m.word.admin, now)
-		}
-		if m.word.weight != nil {
-			m.backend.SetWeight(*m.word.weight, now)
-		}
-	}
-	m.weight, m.backup = wanted.Weight, wanted.Backup
 	m.startProbes(wanted, now)
 }
 
@@ -47,7 +46,7 @@ func (m *member) leave(now clock.Instant) {
 }
 
 func (m *member) departIfIdle(now clock.Instant) {
-	snapshot := m.snapshot(now)
+	snapshot := m.backend.Snapshot(now)
 	if snapshot.Active > 0 {
 		return
 	}
@@ -74,8 +73,4 @@ func (m *member) record(level status.Level, state status.State, predicate string
 func (m *member) recordEvent(e status.Event) {
 	e.Pool, e.Backend, e.Message = m.group.name, m.backend.Address(), m.label()+" "+e.Message
 	m.events = appendRecent(m.events, m.group.fleet.record(e), memberEvents)
-}
-
-func (m *member) snapshot(now clock.Instant) pool.BackendSnapshot {
-	return m.backend.Snapshot(now)
 }

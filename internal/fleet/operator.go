@@ -53,7 +53,7 @@ func (f *Fleet) Drain(t Target) (string, error) {
 	return f.order(t, "was told to drain", status.Draining, func(w *word) { w.admin = new(pool.Drain) },
 		func(m *member, now clock.Instant) {
 			// Saying it again neither moves the deadline nor opens a disabled backend to sticky clients.
-			if m.snapshot(now).Admin == pool.Ready {
+			if m.backend.Snapshot(now).Admin == pool.Ready {
 				m.backend.SetAdmin(pool.Drain, now)
 				m.backend.CutAt(now.Deadline(m.group.cfg.Timeout.Drain), now)
 			}

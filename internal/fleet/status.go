@@ -47,7 +47,7 @@ func (g *group) status(now clock.Instant) status.Pool {
 	// The pool forgets a former member a moment before the fleet has its last counters.
 	current := len(p.Backends)
 	for m := range g.leaving {
-		b := m.snapshot(now)
+		b := m.backend.Snapshot(now)
 		p.Backends = append(p.Backends, m.status(&b))
 	}
 	slices.SortFunc(p.Backends[current:], func(a, b status.Backend) int { return cmp.Compare(a.Address, b.Address) })

@@ -58,7 +58,7 @@ type teller struct {
 }
 
 func (m *member) story(now clock.Instant) status.Story {
-	t := teller{member: m, now: now, traffic: m.snapshot(now), probes: m.target.Status(), history: m.target.History()}
+	t := teller{member: m, now: now, traffic: m.backend.Snapshot(now), probes: m.target.Status(), history: m.target.History()}
 	t.shown, t.check = m.status(&t.traffic), m.group.cfg.CheckOf(&m.entry.Backend)
 	if startup := m.group.cfg.Startup; t.probes.Startup && startup != nil {
 		t.check = &startup.Check

@@ -2,6 +2,7 @@ package status
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"lb/internal/latency"
@@ -164,14 +165,13 @@ type Rollout struct {
 }
 
 func (r *Rollout) String() string {
-	text := string(r.Phase)
-	if r.Phase == Shifting {
-		text = fmt.Sprintf("step %d of %d, %d%% of the traffic", r.Step+1, len(r.Steps), r.Percent)
+	switch {
+	case r.Phase == Promoted || r.Phase == RolledBack:
+		return string(r.Phase) + ": " + r.Reason
+	case r.Phase == Shifting && !strings.HasPrefix(r.Reason, "step "):
+		return fmt.Sprintf("step %d of %d: %d%%; %s", r.Step+1, len(r.Steps), r.Percent, r.Reason)
 	}
-	if r.Reason == "" {
-		return text
-	}
-	return text + ": " + r.Reason
+	return r.Reason
 }
 
 // Phase is where a rollout stands.
