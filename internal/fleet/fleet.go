@@ -55,7 +55,11 @@ func (f *Fleet) Close() {
 	f.mu.Lock()
 	flushed := f.monitors.Close()
 	for _, g := range f.groups {
-		g.retire(clock.Now())
+		g.entries = nil
+		g.followNames()
+		for _, m := range g.members {
+			m.stopProbes()
+		}
 	}
 	f.mu.Unlock()
 	f.prober.Close()

@@ -167,7 +167,9 @@ func (g *group) tick(now clock.Instant) (gone bool) {
 	g.gate(now)
 	g.pool.Tick(now)
 	if g.dropped != 0 && len(g.entries) > 0 && g.outlived(now) {
-		g.retire(now)
+		g.entries = nil
+		g.followNames()
+		g.reconcile(now)
 	}
 	if len(g.leaving) > 0 {
 		for m := range g.leaving {
@@ -186,10 +188,4 @@ func (g *group) outlived(now clock.Instant) bool {
 	}
 	s := g.pool.Snapshot(now)
 	return s.Queued+s.Held == 0 || now >= g.dropped.Deadline(g.cfg.Timeout.Drain)
-}
-
-func (g *group) retire(now clock.Instant) {
-	g.entries = nil
-	g.followNames()
-	g.reconcile(now)
 }

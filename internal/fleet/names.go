@@ -3,6 +3,7 @@ package fleet
 import (
 	"cmp"
 	"fmt"
+	"strings"
 
 	"lb/internal/clock"
 	"lb/internal/discovery"
@@ -50,7 +51,7 @@ func (g *group) onAnswer(name string, l *lookup, answer discovery.Answer) {
 	event := status.Event{Level: status.Warn, Pool: g.name}
 	switch {
 	case answer.Err == nil:
-		event.Level, event.Message = status.Info, fmt.Sprintf("%s resolves to %s", name, counted(len(answer.Members), "address"))
+		event.Level, event.Message = status.Info, fmt.Sprintf("%s resolves to %s", name, listed(answer.Members))
 	case l.answer.Err != nil: // said already
 	case len(answer.Members) > 0:
 		event.Message = fmt.Sprintf("%s does not resolve, so its last addresses stay: %v", name, answer.Err)
@@ -69,6 +70,18 @@ func (g *group) onAnswer(name string, l *lookup, answer discovery.Answer) {
 			g.reconcile(now)
 		})
 	}
+}
+
+func listed(members []discovery.Member) string {
+	const mostListed = 4
+	if len(members) == 0 || len(members) > mostListed {
+		return fmt.Sprint(len(members), " addresses")
+	}
+	var addresses []string
+	for _, m := range members {
+		addresses = append(addresses, m.Address)
+	}
+	return strings.Join(addresses, ", ")
 }
 
 // expand returns the members that an entry stands for.

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
-	"strings"
 
 	"lb/healthcheck"
 	"lb/internal/clock"
@@ -178,11 +177,7 @@ func rolloutStatus(r *pool.RolloutSnapshot) *status.Rollout {
 }
 
 func counted[N int | uint64](n N, noun string) string {
-	switch {
-	case n == 1:
-	case strings.HasSuffix(noun, "s"):
-		noun += "es"
-	default:
+	if n != 1 {
 		noun += "s"
 	}
 	return fmt.Sprint(n, " ", noun)

@@ -165,10 +165,7 @@ type Rollout struct {
 }
 
 func (r *Rollout) String() string {
-	switch {
-	case r.Phase == Promoted || r.Phase == RolledBack:
-		return string(r.Phase) + ": " + r.Reason
-	case r.Phase == Shifting && !strings.HasPrefix(r.Reason, "step "):
+	if r.Phase == Shifting && !strings.HasPrefix(r.Reason, "step ") {
 		return fmt.Sprintf("step %d of %d: %d%%; %s", r.Step+1, len(r.Steps), r.Percent, r.Reason)
 	}
 	return r.Reason
