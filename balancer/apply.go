@@ -19,7 +19,8 @@ func (b *Balancer) Apply(cfg *config.Config) error {
 		return errors.New("lb is stopping")
 	}
 	old := b.current.Load()
-	next, err := compile(cfg, old)
+	defer b.accessLogs.Abort() // closes nothing after a Commit
+	next, err := compile(cfg, old, b.accessLogs.Open)
 	if err != nil {
 		return err
 	}
@@ -50,6 +51,7 @@ func (b *Balancer) Apply(cfg *config.Config) error {
 	}
 	b.drain(removed)
 	old.retire(next)
+	b.accessLogs.Commit()
 	return nil
 }
 

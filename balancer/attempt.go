@@ -113,7 +113,9 @@ func (x *exchange) send(a *attempt) bool {
 		x.extra().detail = err
 		return false
 	}
-	x.sent, a.progress = true, uploading
+	if x.sent, a.progress = true, uploading; x.ruling != nil {
+		x.ruling.Connect, x.ruling.Connected = x.now().Sub(a.since), true
+	}
 	if err == nil && x.up.ended {
 		a.progress = uploaded
 	}

@@ -11,6 +11,7 @@ import (
 
 	"github.com/rs/zerolog"
 
+	"lb/internal/accesslog"
 	"lb/internal/fleet"
 	"lb/internal/netio"
 )
@@ -32,6 +33,7 @@ type Balancer struct {
 	trafficLog zerolog.Logger
 	fleet      *fleet.Fleet
 	builtins   map[string]func(net.Conn)
+	accessLogs accesslog.Outputs
 	engine     *netio.Engine
 	workers    []*worker // by loop
 
@@ -110,5 +112,6 @@ func (b *Balancer) Shutdown(ctx context.Context) (cut int) {
 	}
 	last.retire(&snapshot{})
 	b.engine.Close()
+	b.accessLogs.Close()
 	return int(b.cut.Load() - before)
 }

@@ -10,6 +10,7 @@ import (
 	"lb/config"
 	"lb/internal/clock"
 	"lb/internal/netio"
+	"lb/internal/rules"
 	"lb/pool"
 )
 
@@ -52,6 +53,7 @@ type client struct {
 type origin struct {
 	remote, local netip.AddrPort
 	tls           *tls.ConnectionState
+	memo          *rules.Memo
 	stream        bool // one stream of an HTTP/2 connection
 }
 
@@ -80,7 +82,12 @@ func (c *client) counters() *counters { return &c.port.counters[c.worker.loop.In
 func (c *client) start() {
 	c.since = c.worker.loop.Now()
 	c.worker.enrol(c)
-	if c.port.front.Load().Mode == config.ModeTCP {
+	front := c.port.front.Load()
+	if !c.admit(front) {
+		c.close(false)
+		return
+	}
+	if front.Mode == config.ModeTCP {
 		c.newExchange().tcp = true
 	}
 	c.task.Again()
@@ -201,6 +208,9 @@ func (c *client) close(reset bool) {
 	c.conn.Close()
 	if c.leaveLoop(); !c.isStream() {
 		c.port.closed()
+		if c.origin != nil {
+			c.origin.memo.Close()
+		}
 	}
 }
 

@@ -82,7 +82,8 @@ type exchange struct {
 	traits
 	departure
 
-	rare *rareState
+	ruling *ruling
+	rare   *rareState
 }
 
 // traits are what the later stages need to know of the request.

@@ -11,6 +11,7 @@ import (
 
 	"github.com/pires/go-proxyproto"
 
+	"lb/internal/clock"
 	"lb/internal/http2"
 	"lb/internal/netio"
 )
@@ -169,7 +170,16 @@ func readProxyHeader(raw net.Conn, from *origin) ([]byte, error) {
 
 // serveHTTP2 gives a connection to net/http. Each of its streams comes back as a client of its own.
 func (p *port) serveHTTP2(conn net.Conn, from origin) {
+	closed := func() {
+		p.closed()
+		from.memo.Close()
+	}
+	if !from.admit(p.front.Load(), clock.Now()) {
+		_ = conn.Close()
+		closed()
+		return
+	}
 	from.stream = true
 	loop := p.balancer.engine.Next()
-	p.http2.Serve(conn, func(stream net.Conn) { p.adopt(loop, stream, &from) }, p.closed)
+	p.http2.Serve(conn, func(stream net.Conn) { p.adopt(loop, stream, &from) }, closed)
 }

@@ -40,7 +40,6 @@ func overloadProblem(text string) *problem {
 var errBodyTooLarge = &http1.Error{Status: 413, Text: "the body is larger than the route allows"}
 
 var (
-	noRoute       = newProblem(404, "destination_not_found", "no route matches the request")
 	clientStalled = newProblem(408, "http_request_error", "the request did not arrive in time")
 	bodyTooLarge  = problemOfMessage(errBodyTooLarge)
 	internalError = newProblem(500, "proxy_internal_error", "lb failed to handle the request")

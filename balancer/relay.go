@@ -14,6 +14,9 @@ func (x *exchange) deliver() stage {
 	x.release(&x.attempts[0], pool.Superseded)
 	x.release(&x.attempts[1], pool.Superseded)
 	a := x.answer
+	if x.ruling != nil {
+		x.ruling.noteAnswer(x, a)
+	}
 	if x.tcp {
 		return x.openTunnel()
 	}
@@ -21,10 +24,14 @@ func (x *exchange) deliver() stage {
 	if x.pool.Cookie != nil {
 		x.writeStickyCookie(r, a.lease.Backend())
 	}
+	if x.ruling != nil {
+		if next, replaced := x.ruleOnAnswer(a); replaced {
+			return next
+		}
+	}
 	x.down.body = r.Body
 	x.streams = x.streams || r.IsEventStream()
 	if r.Status == 101 {
-		x.editResponse(r)
 		x.writeHead(r, http1.Body{}, http1.Switch, 0)
 		x.releaseResponse(a)
 		return x.openTunnel()
@@ -41,7 +48,6 @@ func (x *exchange) deliver() stage {
 
 // startResponse writes a final head, leaving room for the body bytes that are ready.
 func (x *exchange) startResponse(r *http1.Response, ready int) {
-	x.editResponse(r)
 	body := r.Body
 	if body.Framing == http1.Chunked || body.Framing == http1.UntilClose {
 		if body.Framing = http1.Chunked; x.oldClient {

@@ -41,8 +41,8 @@ func (x *exchange) refuse(p *problem) stage {
 	return x.reply(r, p.body)
 }
 
-// reply answers without a backend. body is not copied, so it must not change.
-func (x *exchange) reply(r *http1.Response, body []byte) stage {
+// startReply writes the head of an answer that the rules have seen.
+func (x *exchange) startReply(r *http1.Response, body []byte) stage {
 	x.leavePool(pool.Superseded)
 	// The connection can go on only if the whole request is already here.
 	x.keepAlive = x.keepAlive && x.up.err == nil && x.up.drain(&x.client.conn, nil) == nil && x.up.ended

@@ -2,11 +2,13 @@ package balancer
 
 import (
 	"fmt"
+	"io"
 
 	"lb/config"
 	"lb/internal/certs"
 	"lb/internal/dial"
 	"lb/internal/http2"
+	"lb/internal/rules"
 	"lb/pool"
 )
 
@@ -15,12 +17,16 @@ type snapshot struct {
 	fronts []*frontend
 	ports  []*port // in the same order
 	pools  map[string]*upstream
+
+	rules      *rules.Table
+	ruledPools []*upstream // as the rules number them
 }
 
 // frontend is a listener's part of a snapshot.
 type frontend struct {
 	*config.Listener
 	snapshot       *snapshot
+	router         *rules.Router
 	pool           *upstream
 	certs          *certs.Server
 	namesakes      []*port
@@ -44,14 +50,14 @@ type transport struct {
 
 // Check reports what would keep cfg from running, short of binding its addresses.
 func Check(cfg *config.Config) error {
-	s, err := compile(cfg, &snapshot{})
+	s, err := compile(cfg, &snapshot{}, nil)
 	if err == nil {
 		s.retire(&snapshot{})
 	}
 	return err
 }
 
-func compile(cfg *config.Config, old *snapshot) (*snapshot, error) {
+func compile(cfg *config.Config, old *snapshot, openLog func(*config.AccessLog) (io.Writer, error)) (*snapshot, error) {
 	s := &snapshot{pools: map[string]*upstream{}}
 	for name, settings := range cfg.Pools {
 		u := &upstream{Pool: settings, name: name}
@@ -69,7 +75,7 @@ func compile(cfg *config.Config, old *snapshot) (*snapshot, error) {
 		}
 		s.fronts = append(s.fronts, front)
 	}
-	return s, nil
+	return s, s.compileRules(cfg, old, openLog)
 }
 
 func (s *snapshot) newFrontend(cfg *config.Listener) (front *frontend, err error) {

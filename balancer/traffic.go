@@ -31,7 +31,8 @@ func (x *exchange) count() {
 
 // Traffic returns the listeners' figures.
 func (b *Balancer) Traffic() status.Traffic {
-	ports := b.current.Load().ports
+	current := b.current.Load()
+	ports := current.ports
 	listeners := make([]status.Listener, len(ports))
 	for i, p := range ports {
 		front := p.front.Load()
@@ -55,5 +56,5 @@ func (b *Balancer) Traffic() status.Traffic {
 			}
 		})
 	}
-	return status.Traffic{Listeners: listeners}
+	return status.Traffic{Listeners: listeners, Routes: current.rules.Limits(), DroppedAccessLines: b.accessLogs.Dropped()}
 }

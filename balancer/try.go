@@ -29,7 +29,9 @@ func (x *exchange) startAttempt(slot **attempt) pool.Admission {
 		x.worker.attempts.put(a)
 		return admission
 	}
-	*slot = a
+	if *slot = a; x.ruling != nil {
+		x.ruling.noteAttempt(x, a)
+	}
 	x.connect(a, true)
 	return admission
 }
@@ -112,6 +114,9 @@ func (x *exchange) decide(slot **attempt, cause pool.Cause) stage {
 // giveUp answers a request that no backend has served well: with a backend's
 // own error if there is one, or else with the cause.
 func (x *exchange) giveUp(p *problem) stage {
+	if next, ok := x.fallBack(p); ok {
+		return next
+	}
 	if x.kept != nil {
 		x.answer, x.kept = x.kept, nil
 		return x.deliver()

@@ -30,6 +30,7 @@ type worker struct {
 	exchanges  freeList[exchange]
 	attempts   freeList[attempt]
 	rareStates freeList[rareState]
+	rulings    freeList[ruling]
 	requests   freeList[http1.Request]
 	responses  freeList[http1.Response]
 	scratch    [256]byte
@@ -37,7 +38,7 @@ type worker struct {
 
 func newWorker(loop *netio.Loop) *worker {
 	w := &worker{loop: loop, parser: http1.NewParser(), idle: map[*pool.Backend]*idleSet{}}
-	w.exchanges.limit, w.attempts.limit, w.rareStates.limit = 4096, 4096, 4096
+	w.exchanges.limit, w.attempts.limit, w.rareStates.limit, w.rulings.limit = 4096, 4096, 4096, 4096
 	w.requests.limit, w.responses.limit = 1024, 64 // each may have grown to the size of a large head
 	return w
 }

@@ -206,6 +206,9 @@ func (c *compiler) router(cfg *config.Listener) *Router {
 
 // Limits reports on each route, listener and pool that has a limit.
 func (t *Table) Limits() []status.Route {
+	if t == nil {
+		return nil
+	}
 	var list []status.Route
 	seen := map[*meter]bool{nil: true}
 	add := func(m *meter, s status.Route) {

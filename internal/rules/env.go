@@ -54,7 +54,7 @@ type Facts struct {
 	Waker interface{ Wake() }
 
 	// These are set by the time of Respond. Decide sets Error when it refuses.
-	FromBackend              bool
+	FromBackend, Connected   bool
 	Backend, BackendName     string
 	BackendStatus, Attempts  int
 	Error                    string

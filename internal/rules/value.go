@@ -100,7 +100,7 @@ func timing(unit time.Duration, read func(*Env) (d time.Duration, known bool)) g
 
 func queueTime(e *Env) (time.Duration, bool) { return e.Queued, e.Attempts > 0 || e.Queued > 0 }
 func connectTime(e *Env) (time.Duration, bool) {
-	return e.Connect, e.BackendStatus > 0 || e.Connect > 0
+	return e.Connect, e.Connected
 }
 func responseTime(e *Env) (time.Duration, bool) { return e.Latency, e.BackendStatus > 0 }
 func totalTime(e *Env) (time.Duration, bool)    { return e.now.Sub(e.Start), true }

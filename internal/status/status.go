@@ -48,6 +48,8 @@ type Traffic struct {
 	Listeners []Listener `json:"listeners,omitempty"`
 	Routes    []Route    `json:"routes,omitempty"`
 	Cache     *Cache     `json:"cache,omitempty"`
+	// DroppedAccessLines is the access logs' part of DroppedLogLines.
+	DroppedAccessLines uint64 `json:"dropped_access_lines,omitempty"`
 }
 
 // Listener is the traffic of one listening address.
