@@ -105,3 +105,11 @@ func mix(x uint64) uint64 {
 	x = (x ^ x>>27) * 0x94d049bb133111eb
 	return x ^ x>>31
 }
+
+// Usable counts the backends that get new requests.
+func (p *Pool) Usable(now clock.Instant) int {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.refresh(now)
+	return len(p.sides[oldSide].members) + len(p.sides[newSide].members)
+}

@@ -148,7 +148,7 @@ func (d *Daemon) Status() status.Status {
 	now.Version, now.PID, now.Started, now.Now = d.options.Version, os.Getpid(), d.started, time.Now()
 	now.Unready, now.Demo, now.Config = d.Unready(), d.options.Demo != nil, d.current.Load().record
 	now.Traffic = d.Balancer.Traffic()
-	now.LatencyBounds, now.DroppedLogLines = latency.Bounds[:], d.options.Log.Dropped()
+	now.LatencyBounds, now.DroppedLogLines = latency.Bounds[:], d.options.Log.Dropped()+now.DroppedAccessLines
 	return now
 }
 
