@@ -63,7 +63,8 @@ func (b *Balancer) bind(next *snapshot, old []*port) (opened map[*port]net.Liste
 		var p *port
 		wanted := bindingOf(front.Listener)
 		if i := slices.IndexFunc(removed, func(p *port) bool { return p.binding == wanted }); i >= 0 {
-			p, removed = removed[i], slices.Delete(removed, i, i+1)
+			p = removed[i]
+			removed = slices.Delete(removed, i, i+1)
 		} else {
 			ln, err := wanted.listen()
 			if err != nil {

@@ -169,14 +169,17 @@ func (x *exchange) ruleOnAnswer(a *attempt) (next stage, replaced bool) {
 	return x.startReply(&e.own, e.Body), true
 }
 
-// reply answers without a backend, through the error pages and response rules.
+// reply gives an answer of lb's own, through the error pages and response rules.
 // body is not copied, so it must not change.
-func (x *exchange) reply(r *http1.Response, body []byte) stage {
+func (x *exchange) reply(r *http1.Response, body []byte) stage { return x.replyAs(false, r, body) }
+
+// replyAs is reply, or with fromBackend gives a copy of a backend's answer.
+func (x *exchange) replyAs(fromBackend bool, r *http1.Response, body []byte) stage {
 	if e := x.env(); e != nil {
 		if x.rare != nil && x.rare.problem != nil {
 			e.Error = x.rare.problem.text
 		}
-		e.Response, e.Body, e.FromBackend = r, body, false
+		e.Response, e.Body, e.FromBackend = r, body, fromBackend
 		if e.Respond(x.now()) == rules.Drop {
 			return x.abort(pool.ClientFault)
 		}
