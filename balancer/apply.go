@@ -96,7 +96,7 @@ func (b *Balancer) newPort(front *frontend, ln net.Listener) *port {
 	if bound, ok := ln.Addr().(*net.TCPAddr); ok {
 		p.address = bound.String()
 	}
-	p.http2 = http2.NewServer(front.Timeout, b.trafficLog)
+	p.http2 = http2.NewServer(front.Timeout, b.log)
 	p.greeting, p.endGreetings = context.WithCancel(context.Background())
 	return p
 }

@@ -30,7 +30,6 @@ type Options struct {
 // Balancer serves the listeners of a config. It is safe for concurrent use.
 type Balancer struct {
 	log        zerolog.Logger
-	trafficLog zerolog.Logger
 	fleet      *fleet.Fleet
 	builtins   map[string]func(net.Conn)
 	accessLogs accesslog.Outputs
@@ -49,7 +48,7 @@ type Balancer struct {
 
 // New starts the event loops. LB_IO=net in the environment chooses the portable I/O on Linux too.
 func New(o Options) (*Balancer, error) {
-	b := &Balancer{log: o.Log, trafficLog: sampled(o.Log), fleet: o.Fleet, builtins: o.Builtins}
+	b := &Balancer{log: o.Log, fleet: o.Fleet, builtins: o.Builtins}
 	var err error
 	b.engine, err = netio.Start(netio.Options{
 		Portable: os.Getenv("LB_IO") == "net",

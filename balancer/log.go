@@ -11,10 +11,16 @@ import (
 // statusClientGone is what logs show for a request whose client left before the answer.
 const statusClientGone = 499
 
-// sampled keeps a flood of failing requests from drowning the changes of state
+// warnings keeps a flood of failing requests from drowning the changes of state
 // in the log. The metrics count them all.
-func sampled(log zerolog.Logger) zerolog.Logger {
-	return log.Sample(zerolog.LevelSampler{WarnSampler: &zerolog.BurstSampler{Burst: 20, Period: time.Second}})
+var warnings = zerolog.BurstSampler{Burst: 20, Period: time.Second}
+
+// trafficEvent starts a log line about a request or a connection, or returns nil.
+func (b *Balancer) trafficEvent(level zerolog.Level) *zerolog.Event {
+	if level >= zerolog.WarnLevel && !warnings.Sample(level) {
+		return nil
+	}
+	return b.log.WithLevel(level)
 }
 
 // logProblem explains an answer of lb's own. A client's mistake is no news to the operator.
@@ -44,7 +50,7 @@ func (x *exchange) logAbort() {
 }
 
 func (x *exchange) event(level zerolog.Level) *zerolog.Event {
-	e := x.client.port.balancer.trafficLog.WithLevel(level)
+	e := x.client.port.balancer.trafficEvent(level)
 	if !e.Enabled() {
 		return e
 	}

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/pires/go-proxyproto"
+	"github.com/rs/zerolog"
 
 	"lb/internal/clock"
 	"lb/internal/http2"
@@ -54,7 +55,7 @@ func (f *frontend) connections() (n int) {
 
 // Failed implements netio.Acceptor.
 func (p *port) Failed(err error) {
-	p.balancer.trafficLog.Warn().Str("listener", p.front.Load().Name).Err(err).Msg("cannot accept a client")
+	p.balancer.trafficEvent(zerolog.WarnLevel).Str("listener", p.front.Load().Name).Err(err).Msg("cannot accept a client")
 	if outOfDescriptors(err) {
 		for _, w := range p.balancer.workers {
 			w.loop.Post(w.makeRoom)
@@ -117,7 +118,7 @@ func (p *port) greet(in netio.Incoming, front *frontend) {
 	case err != nil:
 		_ = raw.Close()
 		p.closed()
-		p.balancer.trafficLog.Debug().Str("listener", front.Name).Stringer("client", in.Remote).Err(err).Msg("handshake failed")
+		p.balancer.log.Debug().Str("listener", front.Name).Stringer("client", in.Remote).Err(err).Msg("handshake failed")
 	case from.tls != nil && from.tls.NegotiatedProtocol == http2.ALPN:
 		p.serveHTTP2(conn, from)
 	default:
