@@ -98,9 +98,7 @@ func (b *Backend) cameUp(was Health, now clock.Instant) {
 
 func (b *Backend) wentDown(now clock.Instant) {
 	p := b.pool
-	if b.out.cause != portClosed { // else traffic noticed first, and the hold runs from then
-		p.lostAt = now
-	}
+	b.endRun()
 	if p.cfg.CutWhenDown {
 		b.cutLeases("its probes call it down", now)
 	}

@@ -54,9 +54,6 @@ func (b *Backend) eject(cause ejectCause, why string, now clock.Instant) {
 	}
 	b.out.cooldown = cooldown
 	b.takeOut(cause, why, cooldown, now)
-	if cause == lagging {
-		b.rescue(now)
-	}
 }
 
 func (p *Pool) longer(cooldown time.Duration) time.Duration {
@@ -72,9 +69,6 @@ func (b *Backend) takeOut(cause ejectCause, why string, pause time.Duration, now
 	}
 	b.endRun()
 	b.counters.Ejections++
-	if b.health.passes() {
-		p.lostAt = now
-	}
 	p.changed(now)
 	p.emit(EventEjected, b, why, now)
 	p.canaryFailed(b, "was ejected: "+why, now)

@@ -159,19 +159,22 @@ func (o *odds) gap(b *Backend, t tally) uint64 {
 	return t.seen - last
 }
 
-// bits is the surprise of the trouble befalling b. The long record gives the
-// rate, starting from a prior count. The gap overrules it when trouble has just
-// become common, as when a database that all backends share slows down.
+// bits is the surprise of the trouble befalling b, given a prior count of it.
 func (o *odds) bits(b *Backend, t tally, prior float64) float32 {
 	count := o.count
 	if b == o.backend {
 		count -= o.own
 	}
-	long := math.Log2(float64(t.seen-t.halved+1) / (float64(count) + prior))
-	recent := max(math.Log2(float64(o.gap(b, t))+1)-1, 0.5)
-	return float32(max(min(long, recent), 0))
+	return max(log2(float64(t.seen-t.halved+1)/(float64(count)+prior)), 0)
 }
+
+// freshBits is bits, but less when the trouble has just become common, which the long record is slow to show.
+func (o *odds) freshBits(b *Backend, t tally) float32 {
+	return min(o.bits(b, t, 1), max(log2(float64(o.gap(b, t))/2), 0))
+}
+
+func log2(x float64) float32 { return float32(math.Log2(x)) }
 
 // threshold is the evidence that ejects a backend. It grows with the requests
 // seen, since each is a chance for bad luck to look like a fault.
-func (p *Pool) threshold() float32 { return min(10+float32(math.Log2(float64(p.sequence))), 30) }
+func (p *Pool) threshold() float32 { return min(10+log2(float64(p.sequence)), 30) }

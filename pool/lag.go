@@ -2,9 +2,9 @@ package pool
 
 import (
 	"fmt"
+	"math"
 	"time"
 
-	"lb/config"
 	"lb/internal/clock"
 )
 
@@ -16,12 +16,12 @@ import (
 //   - it is witnessed again after its last, so the trouble was never the whole pool's.
 
 const (
-	maxReviews  = 6
-	maxTests    = 8                     // requests steered to a backend in one run
-	ownStall    = 30 * time.Millisecond // a review later than this shows that lb itself was held up
-	overloadRun = 20                    // late requests, with no prompt answer anywhere, that show a pool short of backends
-	uploadPoll  = 500 * time.Millisecond
+	maxTests    = 8  // requests steered to a backend in one run
+	overloadRun = 20 // late requests, with no prompt answer anywhere, that show a pool short of backends
 )
+
+// pace counts a pool's prompt answers and late requests.
+type pace struct{ prompt, late int }
 
 // lag is a backend's run of late requests.
 type lag struct {
@@ -29,6 +29,7 @@ type lag struct {
 	late   int    // requests in the run
 
 	run      uint32 // tells this run from earlier ones
+	pace     pace   // the pool's when the run began
 	first    uint64 // its first lease
 	doubtAt  uint64 // the pool's latest lease when the run was witnessed; 0 until then
 	latest   uint64 // the latest lease in the run
@@ -40,90 +41,6 @@ type lag struct {
 	tests    int  // to be steered here now
 	tested   int
 	lastTest uint64 // the lease of the latest test
-}
-
-// lateness is one lease's part in a run.
-type lateness struct {
-	run   uint32
-	bits  float32
-	level uint8 // reviews that found it late
-	raced bool  // another attempt was started beside it
-	stuck bool  // its backend was found dead
-}
-
-// ReviewAt is when to call Review if the attempt still has no answer. It may
-// move earlier, and then the request is woken. It takes no lock.
-func (l *Lease) ReviewAt() clock.Instant { return clock.Instant(l.reviewAt.Load()) }
-
-func (l *Lease) schedule(waited time.Duration, now clock.Instant) {
-	at := clock.Never
-	if l.patience > 0 && l.lateness.level < maxReviews {
-		at = now.Add(l.patience<<l.lateness.level - waited)
-	}
-	if r := l.request; r.Hedge > waited && r.Repeatable && !l.lateness.raced {
-		at = min(at, now.Add(r.Hedge-waited))
-	}
-	if l.trial && l.backend.out.cause == portClosed {
-		at = min(at, now.Add(portRetry)) // to learn that it connected, should the answer take long
-	}
-	l.reviewAt.Store(int64(at))
-}
-
-// Review looks at an attempt that has no answer after waited: since the end of the
-// request if it was sent (0 while the client is still sending), else since the connect began.
-// It reports whether to Acquire a second lease and race the two. If the request
-// is not Repeatable, this attempt must end before the second can send.
-func (l *Lease) Review(waited time.Duration, sent bool, now clock.Instant) bool {
-	b, r := l.backend, l.request
-	p := b.pool
-	p.mu.Lock()
-	defer p.mu.Unlock()
-	defer p.dispatch(now)
-	if l.reported {
-		l.reviewAt.Store(int64(clock.Never))
-		return false
-	}
-	if sent && b.out.cause == portClosed {
-		l.passTrial(now)
-	}
-	if sent && waited <= 0 {
-		l.reviewAt.Store(int64(now.Add(uploadPoll)))
-		return false
-	}
-	if now.Sub(l.ReviewAt()) > ownStall+l.patience/4 {
-		l.began = now // its answer may be waiting unread, so the time so far proves nothing
-	}
-	waited = min(waited, now.Sub(l.began))
-	if s := &l.lateness; l.patience > 0 && s.level < maxReviews && waited >= l.patience<<s.level {
-		p.foundLate(l, waited, now)
-	}
-	l.schedule(waited, now)
-	stuck := l.lateness.stuck && p.retriesOn(config.RetryStuck)
-	return (stuck || r.Hedge > 0 && waited >= r.Hedge && r.Repeatable) && p.race(l, sent)
-}
-
-// race prepares a second attempt beside l.
-func (p *Pool) race(l *Lease, sent bool) bool {
-	r := l.request
-	if l.lateness.raced || r.open > 1 || sent && !r.Repeatable {
-		return false
-	}
-	l.lateness.raced = true
-	r.leave(l.backend, r.Repeatable) // one that is still connecting may yet be sent
-	r.history.attempts++
-	r.history.failed = l.backend
-	return p.mayMove(r, r.Repeatable) && (!sent || p.spend(r, false))
-}
-
-// rescue has every unanswered request on b reviewed now, to move those that can.
-func (b *Backend) rescue(now clock.Instant) {
-	for n := b.leases.head; n != nil; n = n.next {
-		if l := n.item; !l.reported && !l.lateness.stuck {
-			l.lateness.stuck = true
-			l.reviewAt.Store(int64(now))
-			l.request.wake()
-		}
-	}
 }
 
 // timed learns from the time that an answer took.
@@ -142,6 +59,7 @@ func (p *Pool) timed(l *Lease, o Outcome, now clock.Instant) {
 		return
 	}
 	p.prompt = max(p.prompt, l.number)
+	p.pace.prompt++
 	if l.number > b.lag.prompt {
 		if b.lag.prompt = l.number; b.lag.late > 0 {
 			b.endRun()
@@ -180,6 +98,9 @@ func (p *Pool) foundLate(l *Lease, waited time.Duration, now clock.Instant) {
 			judged.late[level].note(b, judged.tally)
 		}
 	}
+	if level == 0 && l.number <= b.lag.prompt {
+		p.pace.late++
+	}
 	if l.number > b.lag.prompt {
 		b.extendRun(l, bits, waited, judged.usual)
 		p.doubtRun(b, now)
@@ -191,11 +112,12 @@ func (b *Backend) extendRun(l *Lease, bits float32, waited, usual time.Duration)
 	run, s := &b.lag, &l.lateness
 	if run.late == 0 {
 		run.run++
-		run.first = l.number
+		run.first, run.pace = l.number, b.pool.pace
 	}
 	if s.run != run.run {
 		s.run, s.bits = run.run, 0
 		run.late++
+		b.pool.pace.late++
 		run.latest = max(run.latest, l.number)
 	}
 	gain := max(bits-s.bits, 0)
@@ -226,6 +148,16 @@ func (p *Pool) doubtRun(b *Backend, now clock.Instant) {
 	}
 }
 
+// bitsNow is the run's surprise judged only by how the other backends have fared since it
+// began. It is small when they are late too, as when a database that they share slows down.
+func (run *lag) bitsNow(now pace) float32 {
+	prompt, late := now.prompt-run.pace.prompt, now.late-run.pace.late-run.late
+	if late == 0 {
+		return math.MaxFloat32
+	}
+	return float32(run.late) * log2(float64(prompt+late)/float64(late))
+}
+
 func (p *Pool) judgeRun(b *Backend, now clock.Instant) {
 	run := &b.lag
 	threshold := p.threshold()
@@ -237,12 +169,14 @@ func (p *Pool) judgeRun(b *Backend, now clock.Instant) {
 		if run.late == overloadRun {
 			p.recallLagging(now)
 		}
-	case min(run.early, threshold/2)+run.bits < threshold || run.late < minFailures:
+	case min(min(run.early, threshold/2)+run.bits, run.bitsNow(p.pace)) < threshold || run.late < minFailures:
 		if run.tested > 0 && run.tested < maxTests && run.lastTest <= run.latest {
 			run.tests = 1
 		}
 	case run.overdue:
 		b.eject(lagging, fmt.Sprintf("%d requests in a row were late or unanswered, one for %s where %s is usual, while other backends kept up",
 			run.late, run.longest.Round(time.Millisecond), run.usual.Round(time.Millisecond)), now)
+		b.endRun()
+		b.rescue(now)
 	}
 }

@@ -16,10 +16,11 @@ type Lease struct {
 	link     node[Lease]
 	number   uint64
 	began    clock.Instant
-	reviewAt atomic.Int64
+	reviewAt clock.Instant
 	patience time.Duration // how long an answer may take and still be prompt; 0 if unknown
 	lateness lateness
 
+	summoned atomic.Bool // Review is due now
 	reported bool
 	failure  Cause // Answered if there was none
 	streak   uint8 // the backend's streak before this lease's answer ended it
@@ -65,8 +66,11 @@ func (p *Pool) grant(r *Request, l *Lease, s seat, now clock.Instant) {
 	l.link.item = l
 	s.backend.leases.pushBack(&l.link)
 	s.backend.counters.Attempts++
+	if h := r.history; h != nil {
+		h.waiter, h.queueUntil, h.owed = nil, 0, 0
+	}
 	if r.retrying() {
-		if r.history.owed = 0; r.unanswered > 0 {
+		if r.unanswered > 0 {
 			p.totals.Hedges++
 		} else {
 			p.totals.Retries++

@@ -91,6 +91,7 @@ func (p *Pool) token(m Member) string {
 func (p *Pool) remove(b *Backend, now clock.Instant) {
 	if !b.removed {
 		b.removed, b.since = true, now
+		b.endRun()
 		if deadline := now.Deadline(p.cfg.Timeout.Drain); b.cutAt == 0 || deadline < b.cutAt {
 			b.cutAt = deadline
 		}

@@ -18,6 +18,7 @@ type Pool struct {
 	cfg          *config.Pool
 	sequence     uint64 // leases granted; a lease's number orders it among all others
 	prompt       uint64 // the latest lease that was answered promptly
+	pace         pace
 	active       int
 	critical     int // the part of active that is critical
 	random       uint64
@@ -33,7 +34,7 @@ type Pool struct {
 	hooks     Hooks
 	members   []*Backend
 	leaving   []*Backend    // former members that still have leases
-	lostAt    clock.Instant // when the pool last lost a backend or began to wait for one
+	lostAt    clock.Instant // when the pool lost its last backend, or gained one to wait for
 	reserving bool
 	holding   atomic.Bool
 	totals    Totals

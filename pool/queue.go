@@ -182,8 +182,14 @@ func (p *Pool) seatWaiters(now clock.Instant) {
 				p.dequeue(w)
 				w.seat = p.occupy(r, b, now)
 				r.wake()
-			case (reason == AtCapacity) != (w.reason == AtCapacity), reason != AtCapacity && !p.holds(r, now):
-				r.wake() // what it waits for has changed, so it must ask again
+			case reason != AtCapacity && !p.holds(r, now):
+				p.dequeue(w)
+				r.wake()
+			case (reason == AtCapacity) != (w.reason == AtCapacity):
+				p.count(w, -1)
+				w.reason = reason
+				p.count(w, 1)
+				r.wake() // to learn its new deadline
 			case p.capacity > 0 && p.full(r), !r.retrying() && (r.Pin == "" || reason != AtCapacity):
 				return // any backend would have suited it, so none is free for those behind it
 			}

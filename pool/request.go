@@ -111,7 +111,7 @@ func (p *Pool) Acquire(r *Request, l *Lease, now clock.Instant) Admission {
 	if r.history != nil {
 		return p.resume(r, l, now)
 	}
-	p.budget.deposit(p.cfg.Retry.Budget, p.active, now)
+	p.budget.deposit(p.cfg.Retry.Budget, now)
 	if r.Repeatable {
 		p.repeatableAt = now
 	}
@@ -131,9 +131,11 @@ func (p *Pool) resume(r *Request, l *Lease, now clock.Instant) Admission {
 	h := r.history
 	if w := h.waiter; w != nil {
 		switch {
+		case w.seat.backend != nil && w.seat.backend.Cut():
+			p.vacate(w.seat, now)
+			w.seat = seat{}
 		case w.seat.backend != nil:
 			p.grant(r, l, w.seat, now)
-			h.waiter = nil
 			return Admission{}
 		case w.reason == QueueFull:
 			return p.deny(r, QueueFull)
@@ -148,7 +150,6 @@ func (p *Pool) resume(r *Request, l *Lease, now clock.Instant) Admission {
 	}
 	p.dequeue(h.waiter)
 	p.grant(r, l, p.occupy(r, b, now), now)
-	h.waiter = nil
 	return Admission{}
 }
 

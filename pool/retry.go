@@ -14,51 +14,6 @@ const (
 	maxBackOff   = 2 * time.Second
 )
 
-// The budget counts in hundredths of a retry.
-const (
-	retryCost   = 100
-	budgetFloor = 10 * retryCost  // what a new or quiet pool has
-	budgetCap   = 100 * retryCost // what traffic can save up, besides two retries for each lease
-)
-
-// budget bounds the load that retries add: each request deposits a share of a retry.
-type budget struct {
-	credit int
-	at     clock.Instant
-}
-
-func budgetLimit(active int) int { return budgetCap + 2*retryCost*active }
-
-func (b *budget) deposit(percent, active int, now clock.Instant) {
-	if b.credit >= budgetLimit(active) {
-		return
-	}
-	if b.credit < budgetFloor && percent > 0 { // a quiet pool earns a retry a second instead
-		percent = max(percent, int(min(now.Sub(b.at)/(time.Second/retryCost), time.Duration(budgetFloor-b.credit))))
-	}
-	b.credit, b.at = b.credit+percent, now
-}
-
-// spend takes the budget for sending r once more. A long shot is paid for only
-// from what would overflow, and at twice the price, so it takes nothing from other retries.
-func (p *Pool) spend(r *Request, longShot bool) bool {
-	percent := p.cfg.Retry.Budget
-	cost, keep := retryCost, 0
-	if longShot {
-		cost, keep = 2*retryCost, budgetLimit(p.active)-4*retryCost
-	}
-	switch {
-	case percent == 100:
-		return true
-	case percent == 0 || p.budget.credit < cost+keep:
-		p.totals.OverBudget++
-		return false
-	}
-	p.budget.credit -= cost
-	r.history.owed += cost
-	return true
-}
-
 // mayReconnect allows one fresh connection after a reused one turned out dead.
 // That is most often a backend closing an idle connection, so it costs no budget and earns no blame.
 func (p *Pool) mayReconnect(l *Lease, o Outcome, now clock.Instant) bool {
@@ -99,11 +54,21 @@ func (p *Pool) failed(l *Lease, o Outcome, now clock.Instant) Decision {
 	if r.unanswered > 0 {
 		return Retry // the attempt that races this one is its retry
 	}
-	if listed && p.mayMove(r, sent) && (!sent || p.spend(r, p.futile(r) && !b.proven(now))) {
+	if listed && p.mayMove(r, sent) && (!sent || p.spend(r, p.outlook(r, a, now))) {
 		return Retry
 	}
 	p.settle(r, false, now)
 	return Deliver
+}
+
+func (p *Pool) outlook(r *Request, a *attempt, now clock.Instant) prospect {
+	switch {
+	case a.charge != nil && !a.charge.shared && !a.charge.rest && r.history.sends == 1:
+		return good
+	case p.futile(r) && !a.backend.proven(now):
+		return longShot
+	}
+	return fair
 }
 
 // listed reports whether the settings move a request after this kind of failure.

@@ -53,7 +53,7 @@ func (p *Pool) refresh(now clock.Instant) {
 }
 
 func (p *Pool) rebuild(now clock.Instant) {
-	changedAt := cmp.Or(p.staleAt, p.changedAt, now)
+	changedAt, wasHealthy := cmp.Or(p.staleAt, p.changedAt, now), p.healthy
 	p.roster = roster{
 		staleAt: clock.Never, nextTrial: clock.Never, sides: p.sides, stamp: p.stamp,
 		awaited: len(p.members) == 0,
@@ -81,13 +81,18 @@ func (p *Pool) rebuild(now clock.Instant) {
 				serving, spare = serving[:1], serving[1:]
 			}
 		}
-		p.standby = append(p.standby, spare...)
+		if !p.idleSide(side) {
+			p.standby = append(p.standby, spare...)
+		}
 		p.sides[side].set(serving, p.cfg.Balance)
 		for _, b := range serving {
 			b.stamp = p.stamp
 		}
 	}
 	p.healthy += len(p.resting) + len(p.ejected)
+	if p.healthy == 0 && wasHealthy > 0 {
+		p.lostAt = max(p.lostAt, changedAt)
+	}
 	p.publishStates(changedAt, now)
 	p.measureCapacity()
 }

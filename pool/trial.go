@@ -36,6 +36,9 @@ func (p *Pool) experiment(r *Request, side int, now clock.Instant) *Backend {
 		b.state != StateUp || b.full() || p.sideOf(b) != side || p.serving() == 1 {
 		return nil
 	}
+	if b.lag.bitsNow(p.pace) < 2*float32(b.lag.late) {
+		return nil // others are late too, so no verdict would come in time to save the test
+	}
 	b.lag.tests, b.lag.tested, b.lag.lastTest = b.lag.tests-1, b.lag.tested+1, p.sequence+1
 	return b
 }
@@ -137,7 +140,5 @@ func (l *Lease) lateTrial(bits float32, waited time.Duration, now clock.Instant)
 		return
 	}
 	l.lateness.stuck = true
-	if bits >= suspicious {
-		l.failTrial(fmt.Sprintf("no answer in %s", waited.Round(time.Millisecond)), true, now)
-	}
+	l.failTrial(fmt.Sprintf("no answer in %s", waited.Round(time.Millisecond)), bits >= suspicious, now)
 }
