@@ -1,0 +1,116 @@
+package e2e
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"net/http"
+	"slices"
+	"strings"
+	"testing"
+
+	"lb/internal/lbtest"
+	"lb/internal/status"
+)
+
+// checkedLB is an lb with one round-robin pool, web, seen through its status.
+type checkedLB struct {
+	*lbtest.LB
+	t *testing.T
+}
+
+// quickCheck is the end of a pool's table, and the start of its check's.
+const quickCheck = "[pool.web.check]\npath = '/health'\ninterval = '50ms'\ntimeout = '20s'\n"
+
+func checkedConfig(rest string, backends ...string) string {
+	return fmt.Sprintf("[[listener]]\naddress = '{{listen}}'\npool = 'web'\n[pool.web]\nbalance = 'round-robin'\nbackends = ['%s']\n%s",
+		strings.Join(backends, "', '"), rest)
+}
+
+func startChecked(t *testing.T, rest string, backends ...string) checkedLB {
+	t.Helper()
+	return checkedLB{lbtest.Start(t, checkedConfig(rest, backends...)), t}
+}
+
+func (lb checkedLB) status() (now status.Status) {
+	lb.t.Helper()
+	if err := json.Unmarshal([]byte(lbtest.Get(lb.t, lb.AdminURL("/api/status")).Body), &now); err != nil {
+		lb.t.Fatal(err)
+	}
+	return now
+}
+
+func (lb checkedLB) backend(address string) status.Backend {
+	for _, b := range lb.status().Pools[0].Backends {
+		if b.Address == address {
+			return b
+		}
+	}
+	return status.Backend{}
+}
+
+// awaitBackend waits for a state, with a reason that contains the text.
+func (lb checkedLB) awaitBackend(address string, state status.State, reason string) {
+	lb.t.Helper()
+	lb.Await(fmt.Sprint(address, " to be ", state, ": ", reason), func() bool {
+		b := lb.backend(address)
+		return b.State == state && strings.Contains(b.Reason, reason)
+	})
+}
+
+func (lb checkedLB) awaitUp(addresses ...string) {
+	lb.t.Helper()
+	for _, address := range addresses {
+		lb.awaitBackend(address, status.Up, "")
+	}
+}
+
+// awaitProbes waits for n more probes of a backend.
+func (lb checkedLB) awaitProbes(address string, n uint64) {
+	lb.t.Helper()
+	count := func() uint64 { b := lb.backend(address); return b.ProbesPassed + b.ProbesFailed }
+	enough := count() + n
+	lb.Await("more probes of "+address, func() bool { return count() >= enough })
+}
+
+func (lb checkedLB) awaitMonitor(name, backend string, state status.State, reason string) (found status.Monitor) {
+	lb.t.Helper()
+	lb.Await(fmt.Sprint("monitor ", name, " ", backend, " to be ", state, ": ", reason), func() bool {
+		return slices.ContainsFunc(lb.status().Monitors, func(m status.Monitor) bool {
+			found = m
+			return m.Name == name && m.Backend == backend && m.State == state && strings.Contains(m.Reason, reason)
+		})
+	})
+	return found
+}
+
+// servedBy checks that a few requests all succeed, and that these answers and no others come.
+func (lb checkedLB) servedBy(want ...string) {
+	lb.t.Helper()
+	got := map[string]int{}
+	for range 8 {
+		reply := lb.Get("/")
+		if got[reply.Body]++; reply.Status != http.StatusOK {
+			lb.t.Fatalf("got %d %s", reply.Status, reply.Body)
+		}
+	}
+	if !slices.Equal(slices.Sorted(maps.Keys(got)), want) {
+		lb.t.Fatalf("served by %v, want %v", got, want)
+	}
+}
+
+// says checks that the output of a command, or a page of the admin server, has each text.
+func (lb checkedLB) says(source string, texts ...string) {
+	lb.t.Helper()
+	var output string
+	if strings.HasPrefix(source, "/") {
+		output = lbtest.Get(lb.t, lb.AdminURL(source)).Body
+	} else {
+		output = strings.Join(strings.Fields(lb.MustCLI(strings.Fields(source)...)), " ")
+	}
+	for _, text := range texts {
+		if !strings.Contains(output, text) {
+			lb.t.Errorf("%s lacks %q:\n%s", source, text, output)
+		}
+	}
+}
