@@ -37,7 +37,7 @@ func TestDiscoveryFollowsARestartedContainer(t *testing.T) {
 	names.Set("web.test. 3600 A 127.0.0.3")
 	_ = stop()
 	lb.servedBy("127.0.0.3") // long before the TTL ends, and with no error between
-	lb.Await("the old address to go", func() bool { return lb.backend(before).Address == "" })
+	lb.Await("the old address to go", func() bool { return lb.Backend(before).Address == "" })
 }
 
 func TestDiscoveryOutlastsAFailingDNS(t *testing.T) {
@@ -49,7 +49,7 @@ func TestDiscoveryOutlastsAFailingDNS(t *testing.T) {
 	lb := startChecked(t, "dns = { refresh = '50ms', nameservers = '"+names.Address+"' }", "web.test.:"+port)
 	lb.WaitLog("does not resolve yet")
 	names.Set("web.test. 0 A 127.0.0.2", "web.test. 0 A 127.0.0.3")
-	lb.awaitUp(a, b)
+	lb.AwaitState(status.Up, a, b)
 	names.Set()
 	lb.WaitLog("its last addresses stay")
 	lb.servedBy("127.0.0.2", "127.0.0.3")
@@ -65,10 +65,10 @@ func TestDiscoverySRV(t *testing.T) {
 	names := dnstest.Start(t, "host.test. 60 A 127.0.0.1",
 		"_http._tcp.web.test. 60 SRV 1 3 "+lbtest.Port(a.Addr)+" host.test.", "_http._tcp.web.test. 60 SRV 2 1 "+lbtest.Port(b.Addr)+" host.test.")
 	lb := startChecked(t, "dns.nameservers = '"+names.Address+"'\ncheck.path = '/ready'", "srv:_http._tcp.web.test.")
-	lb.awaitUp(a.Addr)
+	lb.AwaitState(status.Up, a.Addr)
 	lb.awaitBackend(b.Addr, status.Standby, "backup")
 	lb.servedBy("a")
-	if weight, host := lb.backend(a.Addr).Weight, a.Requests()[0].Host; weight != 3 || host != "host.test:"+lbtest.Port(a.Addr) {
+	if weight, host := lb.Backend(a.Addr).Weight, a.Requests()[0].Host; weight != 3 || host != "host.test:"+lbtest.Port(a.Addr) {
 		t.Errorf("weight %d, probed as %s", weight, host)
 	}
 	a.Stop()
@@ -82,7 +82,7 @@ func TestDiscoveryLocalhostIsOneBackendInBothFamilies(t *testing.T) {
 	for _, host := range []string{"127.0.0.1", "::1"} {
 		_, stop := serveOnHost(t, host, port)
 		lb.servedBy(host)
-		if backends := lb.status().Pools[0].Backends; len(backends) != 1 {
+		if backends := lb.Status().Pools[0].Backends; len(backends) != 1 {
 			t.Errorf("got %+v", backends)
 		}
 		_ = stop()

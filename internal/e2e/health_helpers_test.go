@@ -1,7 +1,6 @@
 package e2e
 
 import (
-	"encoding/json"
 	"fmt"
 	"maps"
 	"net/http"
@@ -32,43 +31,19 @@ func startChecked(t *testing.T, rest string, backends ...string) checkedLB {
 	return checkedLB{lbtest.Start(t, checkedConfig(rest, backends...)), t}
 }
 
-func (lb checkedLB) status() (now status.Status) {
-	lb.t.Helper()
-	if err := json.Unmarshal([]byte(lbtest.Get(lb.t, lb.AdminURL("/api/status")).Body), &now); err != nil {
-		lb.t.Fatal(err)
-	}
-	return now
-}
-
-func (lb checkedLB) backend(address string) status.Backend {
-	for _, b := range lb.status().Pools[0].Backends {
-		if b.Address == address {
-			return b
-		}
-	}
-	return status.Backend{}
-}
-
 // awaitBackend waits for a state, with a reason that contains the text.
 func (lb checkedLB) awaitBackend(address string, state status.State, reason string) {
 	lb.t.Helper()
 	lb.Await(fmt.Sprint(address, " to be ", state, ": ", reason), func() bool {
-		b := lb.backend(address)
+		b := lb.Backend(address)
 		return b.State == state && strings.Contains(b.Reason, reason)
 	})
-}
-
-func (lb checkedLB) awaitUp(addresses ...string) {
-	lb.t.Helper()
-	for _, address := range addresses {
-		lb.awaitBackend(address, status.Up, "")
-	}
 }
 
 // awaitProbes waits for n more probes of a backend.
 func (lb checkedLB) awaitProbes(address string, n uint64) {
 	lb.t.Helper()
-	count := func() uint64 { b := lb.backend(address); return b.ProbesPassed + b.ProbesFailed }
+	count := func() uint64 { b := lb.Backend(address); return b.ProbesPassed + b.ProbesFailed }
 	enough := count() + n
 	lb.Await("more probes of "+address, func() bool { return count() >= enough })
 }
@@ -76,7 +51,7 @@ func (lb checkedLB) awaitProbes(address string, n uint64) {
 func (lb checkedLB) awaitMonitor(name, backend string, state status.State, reason string) (found status.Monitor) {
 	lb.t.Helper()
 	lb.Await(fmt.Sprint("monitor ", name, " ", backend, " to be ", state, ": ", reason), func() bool {
-		return slices.ContainsFunc(lb.status().Monitors, func(m status.Monitor) bool {
+		return slices.ContainsFunc(lb.Status().Monitors, func(m status.Monitor) bool {
 			found = m
 			return m.Name == name && m.Backend == backend && m.State == state && strings.Contains(m.Reason, reason)
 		})

@@ -33,7 +33,7 @@ func TestHealthNewBackendGetsNothingUntilItPasses(t *testing.T) {
 	}
 	lb.awaitBackend(b.Addr, status.Down, "HTTP 503")
 	b.Health.Store(http.StatusOK)
-	lb.awaitUp(b.Addr)
+	lb.AwaitState(status.Up, b.Addr)
 	lb.servedBy("a", "b")
 }
 
@@ -50,7 +50,7 @@ func TestHealthHostIsSettableAndRedirectsAreNotFollowed(t *testing.T) {
 		}
 	})
 	lb := startChecked(t, "check = { path = '/ready', host = 'app.test', expect_status = 200 }", picky.Addr, moved.Addr)
-	lb.awaitUp(picky.Addr)
+	lb.AwaitState(status.Up, picky.Addr)
 	lb.awaitBackend(moved.Addr, status.Down, "HTTP 302, expected 200")
 }
 
@@ -78,12 +78,12 @@ func TestHealthStartupRunsFirstAndAfterARestart(t *testing.T) {
 		lb.awaitBackend(a.Addr, status.Starting, "startup check: HTTP 503")
 		lb.says("why "+a.Addr, "startup check, GET /deep")
 		a.Status.Store(http.StatusOK)
-		lb.awaitUp(a.Addr)
+		lb.AwaitState(status.Up, a.Addr)
 		deep := len(a.Requests())
 		a.Status.Store(http.StatusServiceUnavailable)
 		lb.MustCLI("reload")
 		lb.awaitProbes(a.Addr, 3)
-		if b := lb.backend(a.Addr); b.State != status.Up || len(a.Requests()) != deep {
+		if b := lb.Backend(a.Addr); b.State != status.Up || len(a.Requests()) != deep {
 			t.Fatalf("the startup check went on: %+v", b)
 		}
 		a.Stop()
@@ -165,7 +165,7 @@ func TestHealthKindsOfProbe(t *testing.T) {
 	lb.Write("well", "")
 	services.SetServingStatus("shop", grpc_health_v1.HealthCheckResponse_SERVING)
 	for _, c := range cases {
-		lb.awaitUp(c.address)
+		lb.AwaitState(status.Up, c.address)
 	}
 }
 
@@ -174,7 +174,7 @@ func TestHealthOverloadedNodeLeavesAndReturns(t *testing.T) {
 	node, spare := lbtest.FreeAddr(t), lbtest.Named(t, "spare")
 	lbtest.Node(t, "overload.js", node)
 	lb := startChecked(t, quickCheck+"fall = 2", node, spare.Addr)
-	lb.awaitUp(node, spare.Addr)
+	lb.AwaitState(status.Up, node, spare.Addr)
 	lb.Await("the Node server to leave rotation", func() bool {
 		if reply := lb.Get("/job"); reply.Status != http.StatusOK {
 			t.Fatalf("a client noticed: %+v", reply)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"lb/internal/lbtest"
+	"lb/internal/status"
 )
 
 func TestHealthOwnStallIsNotTheBackendsFault(t *testing.T) {
@@ -26,7 +27,7 @@ func TestHealthOwnStallIsNotTheBackendsFault(t *testing.T) {
 	})
 	defer close(release)
 	lb := startChecked(t, "check = { path = '/', interval = '50ms', fall = 1, timeout = '"+timeout.String()+"' }", a.Addr)
-	lb.awaitUp(a.Addr)
+	lb.AwaitState(status.Up, a.Addr)
 	trap.Store(true)
 	<-caught
 	lb.Signal(syscall.SIGSTOP)

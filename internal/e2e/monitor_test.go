@@ -30,7 +30,7 @@ heal = { command = ["sh", "-c", "echo $LB_POOL $LB_PORT $LB_ATTEMPT >> healed"],
 	a.Status.Store(http.StatusInternalServerError)
 	lb.awaitMonitor("liveness", a.Addr, status.Down, "given up")
 	lb.MustCLI("reload")
-	lb.awaitUp(a.Addr)
+	lb.AwaitState(status.Up, a.Addr)
 	healed, _ := os.ReadFile(filepath.Join(lb.Dir, "healed"))
 	if want := fmt.Sprintf("web %[1]s 1\nweb %[1]s 2\n", lbtest.Port(a.Addr)); string(healed) != want {
 		t.Errorf("healed %q, want %q", healed, want)
@@ -102,7 +102,7 @@ func TestMonitorAgent(t *testing.T) {
 	a, b := lbtest.Named(t, "a"), lbtest.Named(t, "b")
 	text := "[[listener]]\naddress = '{{listen}}'\npool = 'web'\n[pool.web]\nbackends = ['" + a.Addr + "', { address = '" + b.Addr + "', weight = 4%s }]"
 	lb := checkedLB{lbtest.Start(t, fmt.Sprintf(text, ", agent = { interval = '20ms', send = 'hi', port = "+lbtest.Port(agent)+" }")), t}
-	lb.Await("half the weight", func() bool { return lb.backend(b.Addr).Weight == 2 })
+	lb.Await("half the weight", func() bool { return lb.Backend(b.Addr).Weight == 2 })
 
 	line.Store("down #disk full\r")
 	lb.awaitBackend(b.Addr, status.Down, "disk full")
@@ -116,14 +116,14 @@ func TestMonitorAgent(t *testing.T) {
 	lb.awaitBackend(b.Addr, status.Drained, "its agent says drain")
 	lb.servedBy("a")
 	line.Store("ready\n")
-	lb.awaitUp(b.Addr)
+	lb.AwaitState(status.Up, b.Addr)
 	lb.servedBy("a", "b")
 
 	line.Store("maint\n")
 	lb.awaitBackend(b.Addr, status.Down, "maint")
 	lb.Write("lb.toml", fmt.Sprintf(text, ""))
 	lb.MustCLI("reload")
-	if got := lb.backend(b.Addr); got.State != status.Up || got.Weight != 4 {
+	if got := lb.Backend(b.Addr); got.State != status.Up || got.Weight != 4 {
 		t.Errorf("the word of an agent that is gone still holds: %+v", got)
 	}
 }

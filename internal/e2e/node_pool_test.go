@@ -46,7 +46,7 @@ func TestNodePoolExample(t *testing.T) {
 	changesAfter := func(strip string, state status.State) {
 		t.Helper()
 		var b status.Backend
-		lb.Await(string(state), func() bool { b = lb.backend(second); return b.State == state })
+		lb.Await(string(state), func() bool { b = lb.Backend(second); return b.State == state })
 		if later := strings.TrimRight(b.Strip, strip[:1]); later == "" || !strings.HasPrefix(b.Strip[len(later):], strip) {
 			t.Fatalf("%s after the probes %s", state, b.Strip)
 		}

@@ -67,7 +67,7 @@ func TestSyntheticEjects(t *testing.T) {
 	lb.servedBy("a")
 	lb.says("why "+b, "the synthetic login has to pass")
 	broken.Store(false)
-	lb.awaitUp(b)
+	lb.AwaitState(status.Up, b)
 	lb.servedBy("a", "b")
 }
 
@@ -81,7 +81,7 @@ func TestSyntheticGatesARollout(t *testing.T) {
 	awaitRollout := func(phase status.Phase, reason string) {
 		t.Helper()
 		lb.Await(reason, func() bool {
-			r := lb.status().Pools[0].Rollout
+			r := lb.Status().Pools[0].Rollout
 			return r.Phase == phase && strings.Contains(r.Reason, reason)
 		})
 	}
