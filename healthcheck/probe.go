@@ -98,7 +98,7 @@ func connectFailure(err error) Result {
 	var op *net.OpError
 	switch {
 	case lacksResources(err):
-		return Result{Cause: Inconclusive, Detail: "not counted: lb itself has " + rootCause(err)}
+		return Result{Cause: Inconclusive, Detail: "not counted, since the fault is lb's own: " + rootCause(err)}
 	case isRefused(err), errors.Is(err, os.ErrNotExist):
 		return Result{Cause: Refused, Detail: "connection refused"}
 	case isTimeout(err):

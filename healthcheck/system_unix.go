@@ -5,6 +5,7 @@ package healthcheck
 import (
 	"errors"
 	"math"
+	"net"
 	"os/exec"
 	"syscall"
 )
@@ -23,6 +24,11 @@ func lacksResources(err error) bool {
 	var errno syscall.Errno
 	if !errors.As(err, &errno) {
 		return false
+	}
+	// No local port is free. For IPv6 the same error also means that the host has no such address at all.
+	if op := (*net.OpError)(nil); errno == syscall.EADDRNOTAVAIL && errors.As(err, &op) {
+		target, ok := op.Addr.(*net.TCPAddr)
+		return ok && target.IP.To4() != nil
 	}
 	return errno == syscall.EMFILE || errno == syscall.ENFILE || errno == syscall.ENOBUFS || errno == syscall.ENOMEM
 }

@@ -129,7 +129,7 @@ func (g *Guard) Veto() Veto {
 		switch {
 		case !m.vetoes || m.state != healthcheck.Down:
 		case m.kind == kindAgent:
-			return Veto{Reason: m.detail, Remedy: "its agent has to say up"}
+			return Veto{Reason: m.target.Status().Last.Detail, Remedy: "its agent has to say up"}
 		case m.kind == kindHeartbeat:
 			return Veto{Reason: m.detail, Remedy: "it has to send a heartbeat"}
 		default:
