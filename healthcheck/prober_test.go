@@ -277,16 +277,16 @@ func TestLagIsNotTheTargetsFault(t *testing.T) {
 		took, allowed, lag time.Duration
 		want               Cause
 	}{
-		{Timeout, 2000, 2000, 100, Timeout},
-		{Timeout, 2000, 2000, 1900, Inconclusive},
-		{ConnectTimeout, 9000, 2000, 8000, Inconclusive},
-		{Timeout, 4000, 4000, 2000, Timeout}, // under lasting lag, a longer wait gives a verdict
-		{Refused, 9000, 2000, 8000, Refused},
-		{Passed, 90, 2000, 0, Passed},
-		{Passed, 150, 2000, 10, TooSlow},
-		{Passed, 150, 2000, 60, Inconclusive},
+		{Timeout, 2000 * ms, 2000 * ms, 100 * ms, Timeout},
+		{Timeout, 2000 * ms, 2000 * ms, 1900 * ms, Inconclusive},
+		{ConnectTimeout, 9000 * ms, 2000 * ms, 8000 * ms, Inconclusive},
+		{Timeout, 4000 * ms, 4000 * ms, 2000 * ms, Timeout}, // under lasting lag, a longer wait gives a verdict
+		{Refused, 9000 * ms, 2000 * ms, 8000 * ms, Refused},
+		{Passed, 90 * ms, 2000 * ms, 0, Passed},
+		{Passed, 150 * ms, 2000 * ms, 10 * ms, TooSlow},
+		{Passed, 150 * ms, 2000 * ms, 60 * ms, Inconclusive},
 	} {
-		if r := judge(Result{Cause: c.got, Took: c.took * ms}, check, c.allowed*ms, c.lag*ms); r.Cause != c.want {
+		if r := judge(Result{Cause: c.got, Took: c.took}, check, c.allowed, c.lag); r.Cause != c.want {
 			t.Errorf("%v: got %s", c, r.Cause)
 		}
 	}

@@ -75,16 +75,16 @@ func TestFamilies(t *testing.T) {
 		want   string
 		ttl    time.Duration
 	}{
-		{"web", config.FamilyAny, "127.0.0.2:80 [::1]:80", 7},
-		{"web", config.OnlyIPv4, "127.0.0.2:80", 30},
-		{"web", config.OnlyIPv6, "[::1]:80", 7},
-		{"web", config.PreferIPv4, "127.0.0.2:80", 7},
-		{"web", config.PreferIPv6, "[::1]:80", 7},
-		{"old", config.PreferIPv6, "127.0.0.3:80", 30},
+		{"web", config.FamilyAny, "127.0.0.2:80 [::1]:80", 7 * time.Second},
+		{"web", config.OnlyIPv4, "127.0.0.2:80", 30 * time.Second},
+		{"web", config.OnlyIPv6, "[::1]:80", 7 * time.Second},
+		{"web", config.PreferIPv4, "127.0.0.2:80", 7 * time.Second},
+		{"web", config.PreferIPv6, "[::1]:80", 7 * time.Second},
+		{"old", config.PreferIPv6, "127.0.0.3:80", 30 * time.Second},
 	} {
 		q := Query{Address: c.name + ".test:80", DNS: settings(server.Address)}
 		q.DNS.Family = c.family
-		if members, ttl := lookUp(t, new(resolver), q); addresses(members) != c.want || ttl != c.ttl*time.Second {
+		if members, ttl := lookUp(t, new(resolver), q); addresses(members) != c.want || ttl != c.ttl {
 			t.Errorf("%s, %s: got %v for %s", c.name, c.family, members, ttl)
 		}
 	}
