@@ -66,7 +66,7 @@ func (m guarded) Reconsider(now clock.Instant) {
 func (m *member) applyHealth(now clock.Instant) {
 	health := m.verdict
 	switch veto := m.guard.Veto(); {
-	case veto.Reason == "":
+	case veto.Reason == "", health == pool.Unresponsive:
 	case !veto.Drains:
 		health = pool.Down
 	case health == pool.Up:
