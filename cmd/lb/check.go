@@ -5,6 +5,8 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+
+	"lb/balancer"
 )
 
 func checkCommand() *cobra.Command {
@@ -20,6 +22,11 @@ func checkCommand() *cobra.Command {
 		loaded, err := source.Load()
 		if err != nil {
 			return err
+		}
+		if !source.SyntaxOnly {
+			if err := balancer.Check(loaded.Config); err != nil {
+				return err
+			}
 		}
 		out := cmd.OutOrStdout()
 		for _, note := range loaded.Notes {

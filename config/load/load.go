@@ -8,6 +8,7 @@ import (
 
 	"lb/config"
 	"lb/config/haproxy"
+	"lb/config/nginx"
 )
 
 // Format is the syntax of a config file. It serves as a command-line flag.
@@ -65,6 +66,9 @@ func (s Source) Load() (*config.Loaded, error) {
 	text, err := draft.ReadFile(s.Paths[0])
 	if err != nil {
 		return nil, err
+	}
+	if format == Nginx {
+		return nginx.Load(draft, s.Paths[0], text)
 	}
 	return draft.LoadTOML(text)
 }
