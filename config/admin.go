@@ -6,6 +6,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"time"
 )
@@ -114,6 +115,10 @@ func (r report) tcpListenAddress(key string, address *string) (host string, ok b
 		r.errorf(key, "must be host:port")
 		return "", false
 	}
-	host, _, err := net.SplitHostPort(*address)
+	host, port, err := net.SplitHostPort(*address)
+	listens := func(l Listener) bool { return l.Address == *address }
+	if port != "0" && *address != DefaultAdminAddress && slices.ContainsFunc(r.config.Listeners, listens) {
+		r.errorf(key, "a listener has %s", *address)
+	}
 	return host, err == nil
 }

@@ -49,7 +49,8 @@ func (r *remote) tell(story *status.Story) {
 		r.say("  %s  %s  %7s  %s", clockTime(probe.Time), verdict, status.Brief(probe.Took), logging.Printable(probe.Detail))
 	}
 	for _, m := range story.Monitors {
-		r.paragraph(strings.TrimSuffix("Its "+m.Kind+" "+m.Name+" says "+string(m.State)+": "+m.Reason, ": ") + ".")
+		name := strings.TrimSuffix(m.Kind+" "+m.Name, " "+m.Kind)
+		r.paragraph(strings.TrimSuffix("Its "+name+" monitor is "+string(m.State)+": "+m.Reason, ": ") + ".")
 	}
 	r.paragraph(story.Evidence)
 	r.paragraph(story.Outlook)

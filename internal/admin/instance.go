@@ -4,6 +4,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -65,12 +66,22 @@ func (s *Server) withdraw() {
 	}
 }
 
-func runtimeDir() (string, error) {
+// runtimeDirs are the places for instance files, the best first. A service's user often has no home.
+func runtimeDirs() []string {
 	if dir := os.Getenv("LB_RUNTIME_DIR"); dir != "" {
-		return dir, nil
+		return []string{dir}
 	}
-	dir, err := os.UserCacheDir()
-	return filepath.Join(dir, "lb"), err
+	var dirs []string
+	if cache, err := os.UserCacheDir(); err == nil {
+		dirs = append(dirs, filepath.Join(cache, "lb"))
+	}
+	// Anyone can make a directory of this name, and plant files in it.
+	temporary := filepath.Join(os.TempDir(), fmt.Sprint("lb-", os.Getuid()))
+	_ = os.Mkdir(temporary, 0o700)
+	if info, err := os.Lstat(temporary); err == nil && info.IsDir() && isPrivate(info) {
+		dirs = append(dirs, temporary)
+	}
+	return dirs
 }
 
 // An address has one owner at a time, so a file left by a killed lb is
@@ -80,10 +91,16 @@ func (i Instance) fileName() string {
 }
 
 func (i Instance) write() (path string, err error) {
-	dir, err := runtimeDir()
-	if err != nil {
-		return "", err
+	err = errors.New("this user has neither a home nor a temporary directory")
+	for _, dir := range runtimeDirs() {
+		if path, err = i.writeIn(dir); err == nil {
+			break
+		}
 	}
+	return path, err
+}
+
+func (i Instance) writeIn(dir string) (path string, err error) {
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
@@ -105,20 +122,15 @@ func (i Instance) write() (path string, err error) {
 
 // savedInstances returns the instances that this user has started, by file. Some may have been killed.
 func savedInstances() map[string]Instance {
-	dir, err := runtimeDir()
-	if err != nil {
-		return nil
-	}
-	entries, _ := os.ReadDir(dir)
 	saved := map[string]Instance{}
-	for _, entry := range entries {
-		var i Instance
-		path := filepath.Join(dir, entry.Name())
-		if !strings.HasPrefix(entry.Name(), "instance-") {
-			continue
-		}
-		if text, err := os.ReadFile(path); err == nil && json.Unmarshal(text, &i) == nil {
-			saved[path] = i
+	for _, dir := range runtimeDirs() {
+		files := os.DirFS(dir)
+		names, _ := fs.Glob(files, "instance-*.json")
+		for _, name := range names {
+			var i Instance
+			if text, err := fs.ReadFile(files, name); err == nil && json.Unmarshal(text, &i) == nil {
+				saved[filepath.Join(dir, name)] = i
+			}
 		}
 	}
 	return saved

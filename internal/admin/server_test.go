@@ -1,9 +1,11 @@
 package admin
 
 import (
+	"errors"
 	"net"
 	"net/http"
 	"os"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"testing"
@@ -169,5 +171,47 @@ func TestFilesOfDeadInstancesAreForgotten(t *testing.T) {
 	}
 	if found, err := Find(t.Context(), ""); err != nil || found != s.Instance() || len(savedInstances()) != 1 {
 		t.Errorf("found %+v, %v among %v", found, err, savedInstances())
+	}
+}
+
+func TestTheDefaultPortGivesWayToListenersAndBackends(t *testing.T) {
+	address := lbtest.FreeAddr(t)
+	for name, use := range map[string]func(*config.Config){
+		"listener": func(cfg *config.Config) { cfg.Listeners = []config.Listener{{Address: address}} },
+		"backend": func(cfg *config.Config) {
+			cfg.Pools = map[string]*config.Pool{"web": {Backends: []config.Backend{{Address: "localhost:" + lbtest.Port(address)}}}}
+		},
+	} {
+		s, cfg := newServer(t), config.Defaults[config.Config]()
+		s.defaultAddress, cfg.Admin.Address = address, address
+		prepare(t, s, cfg.Admin, "").Commit()
+		use(&cfg)
+		change, err := s.Prepare(&cfg)
+		if err != nil || lbtest.Accepts(address) {
+			t.Fatalf("the port is not free for a %s: %v", name, err)
+		}
+		change.Commit()
+		expect(t, s.Instance().Address, exchange{200, "GET /api/status", nil})
+	}
+}
+
+func TestAUserWithNoHomeIsFoundThroughAPrivateTemporaryDirectory(t *testing.T) {
+	if runtime.GOOS == "windows" {
+		t.Skip("every user has a home")
+	}
+	s := newServer(t)
+	for name, value := range map[string]string{"LB_RUNTIME_DIR": "", "HOME": "", "XDG_CACHE_HOME": "", "TMPDIR": t.TempDir()} {
+		t.Setenv(name, value)
+	}
+	prepare(t, s, config.Admin{Address: lbtest.FreeAddr(t)}, "").Commit()
+	t.Setenv("HOME", t.TempDir())
+	if found, err := Find(t.Context(), ""); err != nil || found != s.Instance() {
+		t.Errorf("found %+v, %v", found, err)
+	}
+	if err := os.Chmod(filepath.Dir(s.instanceFile), 0o777); err != nil {
+		t.Fatal(err)
+	}
+	if _, err := Find(t.Context(), ""); !errors.Is(err, ErrNotRunning) {
+		t.Errorf("a directory that others can write to was believed: %v", err)
 	}
 }

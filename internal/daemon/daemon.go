@@ -4,6 +4,7 @@ package daemon
 import (
 	"context"
 	"errors"
+	"fmt"
 	"os"
 	"strings"
 	"sync"
@@ -119,7 +120,7 @@ func (d *Daemon) Reload() error {
 		return errors.New("lb is stopping")
 	}
 	before := *d.current.Load()
-	loaded, err := d.options.Load()
+	loaded, err := d.load()
 	if err == nil {
 		record := before.record
 		record.Reloads++
@@ -134,6 +135,16 @@ func (d *Daemon) Reload() error {
 	}
 	d.Fleet.Record(status.Event{Level: status.Info, Message: "config reloaded"})
 	return nil
+}
+
+// load keeps even a file that trips a parser from ending the running process.
+func (d *Daemon) load() (loaded *config.Loaded, err error) {
+	defer func() {
+		if cause := recover(); cause != nil {
+			err = fmt.Errorf("a fault in lb while reading the config: %v", cause)
+		}
+	}()
+	return d.options.Load()
 }
 
 // Config returns the running config.

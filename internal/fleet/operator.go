@@ -41,6 +41,9 @@ func (f *Fleet) order(t Target, done string, state status.State, keep func(*word
 				lines = append(lines, fmt.Sprintf("%s: %s %s", m.group.name, m.label(), done))
 			}
 		}
+		if len(lines) > 0 && found.group.pool.Snapshot(clock.Now()).Eligible == 0 {
+			lines = append(lines, found.group.name+": no backend is eligible now")
+		}
 	}
 	if len(lines) == 0 {
 		return "", alreadyRemoved(t)

@@ -24,8 +24,9 @@ func (f *Fleet) Why(t Target) (stories []status.Story, err error) {
 		if len(found.members) == 0 {
 			stories = append(stories, found.group.storyOfName(found.entry))
 		}
+		eligible := found.group.pool.Snapshot(clock.Now()).Eligible
 		for _, m := range found.members {
-			stories = append(stories, m.story(clock.Now()))
+			stories = append(stories, m.story(eligible, clock.Now()))
 		}
 	}
 	return stories, err
@@ -57,7 +58,7 @@ type teller struct {
 	check   *config.Check // the one that runs now
 }
 
-func (m *member) story(now clock.Instant) status.Story {
+func (m *member) story(eligible int, now clock.Instant) status.Story {
 	t := teller{member: m, now: now, traffic: m.backend.Snapshot(now), probes: m.target.Status(), history: m.target.History()}
 	t.shown, t.check = m.status(&t.traffic), m.group.cfg.CheckOf(&m.entry.Backend)
 	if startup := m.group.cfg.Startup; t.probes.Startup && startup != nil {
@@ -65,7 +66,7 @@ func (m *member) story(now clock.Instant) status.Story {
 	}
 	story := status.Story{
 		Pool: m.group.name, Backend: t.shown, Events: slices.Clone(m.events), Monitors: m.guard.Status(),
-		Summary: t.summary(), Checks: t.checks(), Evidence: t.evidence(), Outlook: t.outlook(),
+		Summary: t.summary(eligible), Checks: t.checks(), Evidence: t.evidence(), Outlook: t.outlook(),
 	}
 	for _, result := range t.history {
 		story.Probes = append(story.Probes, probeStatus(result))
@@ -73,7 +74,7 @@ func (m *member) story(now clock.Instant) status.Story {
 	return story
 }
 
-func (t *teller) summary() string {
+func (t *teller) summary(eligible int) string {
 	text := fmt.Sprintf("%s in pool %s has been %s for %s, since %s", t.label(), t.group.name, t.shown.State,
 		status.Brief(t.now.Sub(t.traffic.Since)), t.shown.Since.Format(time.TimeOnly))
 	text = withReason(text, t.shown.Reason) + "."
@@ -83,12 +84,10 @@ func (t *teller) summary() string {
 	case status.Suspect:
 		return text + " It gets only requests that can be retried elsewhere."
 	}
-	switch others := t.group.pool.Snapshot(t.now).Eligible; {
-	case others > 0:
-		return text + fmt.Sprintf(" New requests go to the pool's %s.", counted(others, "eligible backend"))
-	default:
+	if eligible == 0 {
 		return text + " No backend in the pool is eligible."
 	}
+	return text + fmt.Sprintf(" New requests go to the pool's %s.", counted(eligible, "eligible backend"))
 }
 
 func (t *teller) checks() string {
@@ -114,7 +113,7 @@ func (t *teller) checks() string {
 	if last.OK() {
 		verb = "passed"
 	}
-	text += fmt.Sprintf(" %s %s, most recently %s ago: %s.", subject, verb, status.Brief(t.now.Sub(last.At)), last.Detail)
+	text += fmt.Sprintf(" %s %s, most recently %s ago.", subject, verb, status.Brief(t.now.Sub(last.At)))
 	if run < len(counting) && last.OK() {
 		text += fmt.Sprintf(" The one before failed: %s.", counting[len(counting)-1-run].Detail)
 	}
@@ -159,7 +158,7 @@ func (t *teller) hint(last healthcheck.Result) string {
 }
 
 var failureWords = map[pool.Cause]string{
-	pool.ServerError: "answered with a server error", pool.Refused: "refused", pool.Unreachable: "with no route to the host",
+	pool.ServerError: "with a server error", pool.Refused: "refused", pool.Unreachable: "with no route to the host",
 	pool.ConnectTimeout: "timed out connecting", pool.TLSFailed: "in the TLS handshake", pool.Closed: "closed before an answer",
 	pool.ResponseTimeout: "not answered in time", pool.Malformed: "with a malformed answer",
 	pool.Truncated: "cut short", pool.Stalled: "stalled in the body",
@@ -178,10 +177,10 @@ func (t *teller) evidence() string {
 	}
 	text := fmt.Sprintf("It has had %s, and none failed.", counted(b.Requests, "request"))
 	if b.Failures > 0 {
-		text = fmt.Sprintf("It has had %s, and %d failed: %s.", counted(b.Requests, "request"), b.Failures, strings.Join(kinds, ", "))
+		text = fmt.Sprintf("It has had %s, and %d failed (%s).", counted(b.Requests, "request"), b.Failures, strings.Join(kinds, ", "))
 	}
 	if t.traffic.Retried > 0 {
-		text += fmt.Sprintf(" lb retried %d of those.", t.traffic.Retried)
+		text += fmt.Sprintf(" lb tried %d of them again.", t.traffic.Retried)
 	}
 	if b.Latency.Count() > 0 {
 		text += fmt.Sprintf(" Its answers took %s on average.", status.Brief(b.Latency.Mean()))
@@ -189,8 +188,8 @@ func (t *teller) evidence() string {
 	if b.Active > 0 {
 		text += fmt.Sprintf(" It is working on %d now.", b.Active)
 	}
-	if b.Ejections > 0 {
-		text += fmt.Sprintf(" It has been ejected %s.", counted(b.Ejections, "time"))
+	if b.Ejections > 1 || b.Ejections == 1 && b.State != status.Ejected {
+		text += fmt.Sprintf(" It has had %s so far.", counted(b.Ejections, "ejection"))
 	}
 	if t.traffic.Evidence != "" && t.traffic.Evidence != b.Reason {
 		text += " Against it: " + t.traffic.Evidence + "."
