@@ -44,6 +44,9 @@ func (x *exchange) record() {
 	e.BytesIn = int64(x.headBytes.in) + x.up.bytes
 	e.BytesOut, e.BodyBytesOut = int64(x.headBytes.out)+x.down.bytes, x.down.bytes
 	e.End(x.now())
+	if e.caching.x != nil {
+		e.caching.end()
+	}
 	x.worker.rulings.put(e)
 }
 

@@ -39,6 +39,7 @@ func (b *Balancer) Apply(cfg *config.Config) error {
 	}
 
 	change.Commit()
+	next.useCache(cfg, old)
 	for i, p := range next.ports {
 		p.front.Store(next.fronts[i])
 	}

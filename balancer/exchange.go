@@ -6,6 +6,7 @@ import (
 
 	"lb/config"
 	"lb/internal/clock"
+	"lb/internal/compress"
 	"lb/internal/http1"
 	"lb/internal/netio"
 	"lb/pool"
@@ -18,6 +19,7 @@ type stage uint8
 const (
 	waiting stage = iota
 	routing
+	lookingUp
 	acquiring
 	trying
 	relaying
@@ -33,6 +35,8 @@ func (x *exchange) advance() bool {
 		switch x.stage {
 		case routing: // apply the rules and limits; choose a pool or reply at once
 			next = x.route()
+		case lookingUp: // on a caching route, answer from the cache or wait for a shared fetch
+			next = x.lookUp()
 		case acquiring: // take a lease on a backend, or wait in the pool's queue
 			next = x.acquire()
 		case trying: // send the request and await a head; the pool decides whether to try elsewhere
@@ -100,6 +104,7 @@ type traits struct {
 	sent        bool // a backend may have seen it
 	cut         bool // lb is stopping and the drain deadline has passed
 	shed        bool
+	accepts     compress.Accepted
 }
 
 // rareState is what most requests never need.
@@ -149,6 +154,9 @@ func (x *exchange) begin(length int) stage {
 	}
 	x.request, x.up.body = r, r.Body
 	x.oldClient, x.isHead, x.keepAlive = r.Minor == 0, r.IsHead(), !r.Close && x.front.KeepAlive
+	if x.front.snapshot.compresses && !x.isHead {
+		x.accepts = compress.AcceptedBy(&r.Fields) // a rule may hide the header from backends
+	}
 	x.identify()
 	return routing
 }

@@ -21,6 +21,10 @@ func (x *exchange) deliver() stage {
 		return x.openTunnel()
 	}
 	r := a.response
+	cached := x.ruling != nil && x.ruling.caching.x != nil
+	if cached {
+		x.ruling.caching.noteAnswer(r)
+	}
 	if x.pool.Cookie != nil {
 		x.writeStickyCookie(r, a.lease.Backend())
 	}
@@ -42,13 +46,18 @@ func (x *exchange) deliver() stage {
 	}
 	x.keepAlive = x.keepAlive && (a.progress != uploadRefused || x.up.ended)
 	x.startResponse(r, min(len(a.conn.Input()), headRead))
-	x.releaseResponse(a)
+	if x.releaseResponse(a); cached {
+		x.ruling.caching.watchBody(&x.down)
+	}
 	return relaying
 }
 
 // startResponse writes a final head, leaving room for the body bytes that are ready.
 func (x *exchange) startResponse(r *http1.Response, ready int) {
 	body := r.Body
+	if x.front.snapshot.compresses && x.startCompression(r) {
+		body = http1.Body{Framing: http1.Chunked}
+	}
 	if body.Framing == http1.Chunked || body.Framing == http1.UntilClose {
 		if body.Framing = http1.Chunked; x.oldClient {
 			body.Framing, x.keepAlive = http1.UntilClose, false

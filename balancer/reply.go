@@ -61,16 +61,16 @@ func (x *exchange) startReply(r *http1.Response, body []byte) stage {
 func (x *exchange) sendReply() stage {
 	conn := &x.client.conn
 	var err error
+	if x.down.filter != nil {
+		err = x.sendFiltered()
+	}
 	for first := true; err == nil && x.rare != nil && len(x.rare.reply) > 0; first = false {
 		if !first || conn.Backlog() > bodyRead/2 {
 			if err = conn.Flush(); err != nil {
 				break
 			}
 		}
-		part := x.rare.reply[:min(len(x.rare.reply), bodyRead)]
-		x.rare.reply = x.rare.reply[len(part):]
-		x.down.bytes += int64(len(part))
-		err = conn.Write(part)
+		err = conn.Write(x.takeReply())
 	}
 	if err == nil {
 		err = conn.Flush()
@@ -92,4 +92,12 @@ func (x *exchange) sendReply() stage {
 		return x.abort(pool.ClientFault)
 	}
 	return x.waitUntil(deadline)
+}
+
+// takeReply returns the next part of the body of lb's own answer.
+func (x *exchange) takeReply() []byte {
+	part := x.rare.reply[:min(len(x.rare.reply), bodyRead)]
+	x.rare.reply = x.rare.reply[len(part):]
+	x.down.bytes += int64(len(part))
+	return part
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/valyala/fasthttp"
 
 	"lb/config"
+	"lb/internal/cache"
 	"lb/internal/clock"
 	"lb/internal/http1"
 	"lb/internal/rules"
@@ -20,6 +21,7 @@ type ruling struct {
 	id       []byte
 	timeouts config.PoolTimeouts // if the route changes the pool's
 	own      http1.Response      // lb's own answer
+	caching  caching
 }
 
 // env returns the request as the rules see it, or nil if there are none.
@@ -38,6 +40,8 @@ func (x *exchange) beginRuling() {
 	e.ID, e.Start, e.Waker = e.id, x.started, &c.task
 	if e.Request == nil { // TCP, or a head that could not be read
 		e.Request = new(http1.Request)
+	} else if x.front.snapshot.cache != nil {
+		e.caching.noteRequest(x)
 	}
 	e.Begin(x.front.router)
 	x.ruling = e
@@ -57,7 +61,7 @@ func (x *exchange) route() stage {
 		if e.queuedAt = x.now(); e.Route != nil {
 			x.followRoute(e.Route.Config)
 		}
-		return x.dispatch()
+		return x.visitCache()
 	case rules.Answer:
 		return x.answerByRule()
 	case rules.Drop:
@@ -129,7 +133,7 @@ func (x *exchange) fallBack(p *problem) (next stage, ok bool) {
 		return waiting, false
 	}
 	if x.kept != nil {
-		if status := x.kept.response.Status; status != 500 && (status < 502 || status > 504) {
+		if status := x.kept.response.Status; !cache.IsFailure(status) {
 			return waiting, false
 		}
 	}

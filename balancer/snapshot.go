@@ -5,6 +5,7 @@ import (
 	"io"
 
 	"lb/config"
+	"lb/internal/cache"
 	"lb/internal/certs"
 	"lb/internal/dial"
 	"lb/internal/http2"
@@ -20,6 +21,9 @@ type snapshot struct {
 
 	rules      *rules.Table
 	ruledPools []*upstream // as the rules number them
+
+	cache      *cache.Cache // nil unless a route caches
+	compresses bool
 }
 
 // frontend is a listener's part of a snapshot.
@@ -58,7 +62,7 @@ func Check(cfg *config.Config) error {
 }
 
 func compile(cfg *config.Config, old *snapshot, openLog func(*config.AccessLog) (io.Writer, error)) (*snapshot, error) {
-	s := &snapshot{pools: map[string]*upstream{}}
+	s := &snapshot{pools: map[string]*upstream{}, compresses: compresses(cfg)}
 	for name, settings := range cfg.Pools {
 		u := &upstream{Pool: settings, name: name}
 		u.reuses = settings.KeepAlive && settings.ProxyProtocol == config.ProxyOff && settings.Protocol == config.HTTP1

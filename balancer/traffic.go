@@ -56,5 +56,5 @@ func (b *Balancer) Traffic() status.Traffic {
 			}
 		})
 	}
-	return status.Traffic{Listeners: listeners, Routes: current.rules.Limits(), DroppedAccessLines: b.accessLogs.Dropped()}
+	return status.Traffic{Listeners: listeners, Routes: current.rules.Limits(), Cache: current.cache.Status(), DroppedAccessLines: b.accessLogs.Dropped()}
 }

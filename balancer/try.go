@@ -18,6 +18,11 @@ func (x *exchange) acquire() stage {
 		return x.giveUp(x.problemOfDenial(admission.Reason))
 	case x.clientLeft():
 		return x.abort(pool.ClientGone)
+	case denialProblems[admission.Reason] != nil && !admission.Reason.Overload():
+		// No backend is up. A stale copy now is better than a wait for one.
+		if next, ok := x.serveStale(denialProblems[admission.Reason]); ok {
+			return next
+		}
 	}
 	return x.waitUntil(admission.Until)
 }
@@ -114,6 +119,9 @@ func (x *exchange) decide(slot **attempt, cause pool.Cause) stage {
 // giveUp answers a request that no backend has served well: with a backend's
 // own error if there is one, or else with the cause.
 func (x *exchange) giveUp(p *problem) stage {
+	if next, ok := x.serveStale(p); ok {
+		return next
+	}
 	if next, ok := x.fallBack(p); ok {
 		return next
 	}

@@ -27,19 +27,21 @@ type worker struct {
 	clients []*client
 	evicted clock.Instant
 
-	exchanges  freeList[exchange]
-	attempts   freeList[attempt]
-	rareStates freeList[rareState]
-	rulings    freeList[ruling]
-	requests   freeList[http1.Request]
-	responses  freeList[http1.Response]
-	scratch    [256]byte
+	exchanges   freeList[exchange]
+	attempts    freeList[attempt]
+	rareStates  freeList[rareState]
+	rulings     freeList[ruling]
+	compressors freeList[compressor]
+	requests    freeList[http1.Request]
+	responses   freeList[http1.Response]
+	scratch     [256]byte
 }
 
 func newWorker(loop *netio.Loop) *worker {
 	w := &worker{loop: loop, parser: http1.NewParser(), idle: map[*pool.Backend]*idleSet{}}
 	w.exchanges.limit, w.attempts.limit, w.rareStates.limit, w.rulings.limit = 4096, 4096, 4096, 4096
 	w.requests.limit, w.responses.limit = 1024, 64 // each may have grown to the size of a large head
+	w.compressors.limit = 32
 	return w
 }
 

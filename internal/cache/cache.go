@@ -81,8 +81,11 @@ func (c *Cache) Configure(cfg config.Cache) {
 	c.store.SetMaximum(uint64(cfg.MaxSize))
 }
 
-// Status reports the cache's use.
+// Status reports the cache's use. A nil Cache has none.
 func (c *Cache) Status() *status.Cache {
+	if c == nil {
+		return nil
+	}
 	return &status.Cache{
 		Entries: c.store.EstimatedSize(), Bytes: c.store.WeightedSize(), MaxBytes: uint64(c.maxSize.Load()),
 		Hits: c.hits.Load(), Misses: c.misses.Load(), Stale: c.stale.Load(),

@@ -64,6 +64,9 @@ func (v *Visit) admit(response *http1.Response, now clock.Instant) bool {
 	return true
 }
 
+// WantsBody reports whether the response is on its way into the cache.
+func (v *Visit) WantsBody() bool { return v.arriving != nil }
+
 // Body shows the visit the next piece of the body.
 func (v *Visit) Body(piece []byte, now clock.Instant) {
 	if v.arriving != nil && v.reserve(int64(len(piece)), now) {

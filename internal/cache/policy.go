@@ -85,6 +85,8 @@ func admit(response *http1.Response, identified bool, now time.Time) (t terms, o
 		return t, false
 	case !storableStatus(response.Status), response.HasMember("Vary", "*"), response.IsEventStream():
 		return t, false
+	case response.Body.Framing == http1.UntilClose: // its end cannot be told from a cut
+		return t, false
 	}
 	t = terms{lifetime: d.maxAge, staleIfError: d.staleIfError, public: d.public}
 	if d.sharedMaxAge != unstated {
@@ -132,6 +134,15 @@ func date(fields *http1.Fields, name string, otherwise time.Time) time.Time {
 func passesBy(request *http1.Request) bool {
 	return string(request.Method) != http.MethodGet && !request.IsHead() || !request.Body.Done() || request.Upgrades() ||
 		request.Has("Range") || request.Has("If-Match") || request.Has("If-Unmodified-Since")
+}
+
+// Writes reports whether a request's method may change what is at its URL.
+func Writes(request *http1.Request) bool {
+	switch string(request.Method) {
+	case http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace:
+		return false
+	}
+	return true
 }
 
 // Identifies reports whether a request says who is asking.

@@ -41,6 +41,7 @@ func TestWhatIsServedWhen(t *testing.T) {
 		{"", minute + ", no-cache", "", 0, "error"},
 		{"", minute + ", public|Set-Cookie: a=1", "", 0, "error"},
 		{"", minute + "|Content-Type: text/event-stream", "", 0, "error"},
+		{"", minute + "|Connection: close", "", 0, "error"},
 		{"", "500 Bad|Cache-Control: max-age=60", "", 0, "error"},
 		{"", "206 Part|Cache-Control: max-age=60", "", 0, "error"},
 

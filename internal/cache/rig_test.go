@@ -30,6 +30,9 @@ func lines(head string) []byte {
 
 func (r *rig) response(head string) *http1.Response {
 	response := new(http1.Response)
+	if !strings.Contains(head, "Content-Length") && !strings.Contains(head, "Connection: close") {
+		head += "|Transfer-Encoding: chunked"
+	}
 	if err := r.parser.ParseResponse(response, lines("HTTP/1.1 "+head), false); err != nil {
 		r.Fatal(err)
 	}

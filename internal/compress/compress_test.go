@@ -25,7 +25,7 @@ func TestAccepted(t *testing.T) {
 	} {
 		var request http1.Fields
 		request.Add("Accept-Encoding", []byte(header))
-		if got := Accepted(&cfg, &request); got != want {
+		if got := AcceptedBy(&request).first(cfg.Encodings); got != want {
 			t.Errorf("%q: got %q, want %q", header, got, want)
 		}
 	}
@@ -55,7 +55,7 @@ func TestWhichResponsesAreCompressed(t *testing.T) {
 		"200 OK":                                                            false,
 	} {
 		response := parse(t, head)
-		if _, got := Begin(&defaults, config.Gzip, response); got != want || response.Has("Vary") != want {
+		if _, got := Begin(&defaults, Accepted{gzip: true}, response); got != want || response.Has("Vary") != want {
 			t.Errorf("%s: compressed %v, Vary %q", head, got, response.Get("Vary"))
 		}
 	}
@@ -63,9 +63,9 @@ func TestWhichResponsesAreCompressed(t *testing.T) {
 
 func TestTheHeadDescribesWhatIsSent(t *testing.T) {
 	const head = `200 OK|Content-Type: text/css|ETag: "a"|Accept-Ranges: bytes|Vary: Origin`
-	for accepted, want := range map[config.Encoding]string{
-		"":     head + "|Vary: Accept-Encoding",
-		"gzip": `200 OK|Content-Type: text/css|Vary: Origin|Vary: Accept-Encoding|Content-Encoding: gzip|ETag: W/"a"`,
+	for accepted, want := range map[Accepted]string{
+		{}:           head + "|Vary: Accept-Encoding",
+		{gzip: true}: `200 OK|Content-Type: text/css|Vary: Origin|Vary: Accept-Encoding|Content-Encoding: gzip|ETag: W/"a"`,
 	} {
 		response := parse(t, head)
 		Begin(&defaults, accepted, response)

@@ -10,10 +10,18 @@ import (
 	"lb/internal/http1"
 )
 
-// Accepted returns the first of the configured encodings that a request accepts, or "".
-func Accepted(cfg *config.Compress, request *http1.Fields) config.Encoding {
-	for _, encoding := range cfg.Encodings {
-		if accepts(request, encoding) {
+// Accepted is what a client can decode.
+type Accepted struct{ gzip, deflate bool }
+
+// AcceptedBy reads a request's head.
+func AcceptedBy(request *http1.Fields) Accepted {
+	return Accepted{accepts(request, config.Gzip), accepts(request, config.Deflate)}
+}
+
+// first returns the first of some encodings that the client can decode, or "".
+func (a Accepted) first(encodings []config.Encoding) config.Encoding {
+	for _, encoding := range encodings {
+		if encoding == config.Gzip && a.gzip || encoding == config.Deflate && a.deflate {
 			return encoding
 		}
 	}
@@ -36,7 +44,7 @@ func accepts(request *http1.Fields, encoding config.Encoding) (byWildcard bool) 
 
 // Begin reports whether a response is to be compressed, and if so makes its
 // head say so. The caller then drops its length and passes the body through the Stream.
-func Begin(cfg *config.Compress, accepted config.Encoding, response *http1.Response) (Stream, bool) {
+func Begin(cfg *config.Compress, accepted Accepted, response *http1.Response) (Stream, bool) {
 	if !suits(cfg, response) {
 		return Stream{}, false
 	}
@@ -44,10 +52,11 @@ func Begin(cfg *config.Compress, accepted config.Encoding, response *http1.Respo
 	if !response.HasMember("Vary", "Accept-Encoding") {
 		response.Add("Vary", []byte("Accept-Encoding"))
 	}
-	if accepted == "" || response.Body.Done() {
+	encoding := accepted.first(cfg.Encodings)
+	if encoding == "" || response.Body.Done() {
 		return Stream{}, false
 	}
-	response.Add("Content-Encoding", []byte(accepted))
+	response.Add("Content-Encoding", []byte(encoding))
 	// What describes the exact bytes no longer holds.
 	if tag := response.Get("ETag"); len(tag) > 0 && !bytes.HasPrefix(tag, []byte("W/")) {
 		response.Set("ETag", append(append(make([]byte, 0, 128), "W/"...), tag...))
@@ -55,7 +64,7 @@ func Begin(cfg *config.Compress, accepted config.Encoding, response *http1.Respo
 	for _, name := range []string{"Accept-Ranges", "Content-Digest", "Repr-Digest", "Digest", "Content-MD5"} {
 		response.Del(name)
 	}
-	return Stream{encoding: accepted, level: cfg.Level}, true
+	return Stream{encoding: encoding, level: cfg.Level}, true
 }
 
 func suits(cfg *config.Compress, response *http1.Response) bool {
