@@ -6,7 +6,6 @@ import (
 	"lb/config"
 	"lb/internal/cache"
 	"lb/internal/http1"
-	"lb/internal/rules"
 	"lb/pool"
 )
 
@@ -76,12 +75,7 @@ func (x *exchange) lookUp() stage {
 // answerFromCache sends a stored reply. To the rules it is a backend's, as it was when it was stored.
 func (x *exchange) answerFromCache() stage {
 	e := x.ruling
-	e.Body = e.caching.Answer(&e.own, x.now())
-	e.Response, e.FromBackend = &e.own, true
-	if e.Respond(x.now()) == rules.Drop {
-		return x.abort(pool.ClientFault)
-	}
-	return x.startReply(&e.own, e.Body)
+	return x.replyAs(true, &e.own, e.caching.Answer(&e.own, x.now()))
 }
 
 // serveStale answers with a stale copy, if there is one, in place of the kept answer or else of p.
