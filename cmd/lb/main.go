@@ -38,6 +38,7 @@ func rootCommand() *cobra.Command {
 	}
 	root.SetVersionTemplate("lb {{.Version}}\n")
 	root.AddCommand(
+		demoCommand(),
 		runCommand(),
 		checkCommand(),
 		convertCommand(),

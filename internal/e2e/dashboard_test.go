@@ -1,0 +1,107 @@
+package e2e
+
+import (
+	"encoding/json"
+	"errors"
+	"fmt"
+	"net/http"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"testing"
+
+	"github.com/chromedp/chromedp"
+	"github.com/chromedp/chromedp/kb"
+
+	"lb/internal/admin"
+	"lb/internal/lbtest"
+	"lb/internal/status"
+)
+
+func press(label string) chromedp.Action[chromedp.Void] {
+	return chromedp.Click(chromedp.CSS(fmt.Sprintf("#pools [aria-label=%q]", label)))
+}
+
+func TestDashboardShowsAndChangesARealLB(t *testing.T) {
+	t.Parallel()
+	const markup = "<img src=x onerror=window.broken=1>"
+	good := lbtest.Named(t, "good")
+	bad := lbtest.Serve(t, func(w http.ResponseWriter, _ *http.Request) {
+		conn, _, _ := http.NewResponseController(w).Hijack()
+		defer conn.Close()
+		fmt.Fprintf(conn, "HTTP/1.1 503 %s\r\nContent-Length: %d\r\n\r\n%[1]s", markup, len(markup))
+	})
+	lb := lbtest.Start(t, fmt.Sprintf(`
+[[listener]]
+address = "{{listen}}"
+pool = "web"
+[pool.web]
+backends = [%q]
+[pool.broken]
+backends = [%q]
+check = { path = "/ready", interval = "50ms" }
+[admin]
+token = "open-sesame"`, good.Addr, bad.Addr))
+	browser := lbtest.StartBrowser(t)
+	browser.Do(chromedp.Navigate(lb.AdminURL("/")))
+
+	browser.Until(fmt.Sprintf("document.querySelector('#pools').innerText.includes(%q)", markup))
+	browser.Do(chromedp.Click(chromedp.CSS("tr.bad .address")))
+	browser.Until(fmt.Sprintf("document.querySelector('#story[open]')?.innerText.includes(%q)", markup))
+	if got := browser.Eval("[window.broken, document.images.length]"); got != ",0" {
+		t.Errorf("a backend's text became markup: %s", got)
+	}
+
+	browser.Do(chromedp.KeyEvent(kb.Escape), press("Drain "+good.Addr))
+	browser.Until("document.querySelector('#unlock').open")
+	if state := lb.Backend(good.Addr).State; state != status.Up {
+		t.Fatalf("without the token it became %s", state)
+	}
+	browser.Do(chromedp.KeyEvent("open-sesame" + kb.Enter))
+	lb.AwaitState(status.Drained, good.Addr)
+	browser.Do(press("Enable " + good.Addr))
+	lb.AwaitState(status.Up, good.Addr)
+
+	if reply := lbtest.Do(t, "POST", lb.AdminURL("/api/demo/crash"), "{}", "Authorization: Bearer open-sesame"); reply.Status != 404 {
+		t.Errorf("outside the demo: %+v", reply)
+	}
+	lb.Stop()
+	browser.Until("document.title.startsWith('Not connected')")
+}
+
+func TestDemoHidesACrashAndLeavesTakenPortsAlone(t *testing.T) {
+	t.Parallel()
+	squatter := lbtest.Named(t, "squatter")
+	out := lbtest.New(t).MustCLI("demo", "--for", "4s", "--listen", squatter.Addr, "--admin", squatter.Addr)
+	story := regexp.MustCompile(`(?s)Dashboard  http://127.*bravo crashes.*bravo is (ejected|down).*bravo starts again.*Users sent [1-9]\d* requests: 0 failed`)
+	if !story.MatchString(out) || strings.Contains(out, "token") || len(squatter.Requests()) > 0 {
+		t.Errorf("%d requests went astray; the demo said:\n%s", len(squatter.Requests()), out)
+	}
+}
+
+func TestDemoButtonsBreakABackend(t *testing.T) {
+	t.Parallel()
+	lb := lbtest.New(t).Launch("demo", "--listen", "{{listen}}", "--admin", "{{admin}}")
+	lb.WaitLog("Dashboard")
+	alpha := lb.Status().Pools[0].Backends[0].Address
+	browser := lbtest.StartBrowser(t)
+	browser.Do(chromedp.Navigate(savedDashboardURL(t, lb)), press("Crash "+alpha))
+	lb.WaitLog("alpha crashes")
+	browser.Until("document.querySelector('tbody tr').matches('.bad')")
+	if code := lb.Stop(); code != 0 || !strings.Contains(lb.Log(), ": 0 failed") {
+		t.Errorf("exit %d:\n%s", code, lb.Log())
+	}
+}
+
+// savedDashboardURL is the link that a terminal would have been given.
+func savedDashboardURL(t *testing.T, lb *lbtest.LB) string {
+	t.Helper()
+	files, _ := filepath.Glob(filepath.Join(lb.Dir, "run", "*"))
+	text, err := os.ReadFile(files[0])
+	var instance admin.Instance
+	if err = errors.Join(err, json.Unmarshal(text, &instance)); err != nil {
+		t.Fatal(err)
+	}
+	return instance.DashboardURL()
+}
