@@ -1,11 +1,11 @@
 package failover
 
 import (
-	"bytes"
 	"fmt"
 	"io"
 	"os/exec"
 	"strconv"
+	"strings"
 	"sync/atomic"
 
 	"lb/bench/internal/proc"
@@ -22,13 +22,12 @@ type life struct {
 	// These may be read only after the exit.
 	arrivals   []int
 	unfinished map[int]bool
-	partial    []byte
 }
 
 func newLife(args []string) (_ *life, err error) {
 	l := &life{unfinished: map[int]bool{}}
 	cmd := exec.Command(args[0], args[1:]...)
-	cmd.Stdout = l
+	cmd.Stdout = &proc.Lines{Each: l.trace}
 	if l.control, err = cmd.StdinPipe(); err != nil {
 		return nil, err
 	}
@@ -39,24 +38,18 @@ func newLife(args []string) (_ *life, err error) {
 // tell ignores a process that has gone, which the end of the trial reports.
 func (l *life) tell(fault faulty.Fault) { _, _ = fmt.Fprintln(l.control, fault) }
 
-// Write takes the trace.
-func (l *life) Write(text []byte) (int, error) {
-	lines := bytes.Split(append(l.partial, text...), []byte("\n"))
-	l.partial = lines[len(lines)-1]
-	for _, line := range lines[:len(lines)-1] {
-		id, err := strconv.Atoi(string(bytes.TrimLeft(line, "+-")))
-		switch {
-		case string(line) == "loaded":
-			l.loaded.Store(true)
-		case string(line) == "listening":
-			l.listening.Store(true)
-		case err != nil: // an unnumbered request
-		case line[0] == '+':
-			l.arrivals = append(l.arrivals, id)
-			l.unfinished[id] = true
-		default:
-			delete(l.unfinished, id)
-		}
+func (l *life) trace(line string) {
+	id, err := strconv.Atoi(strings.TrimLeft(line, "+-"))
+	switch {
+	case line == "loaded":
+		l.loaded.Store(true)
+	case line == "listening":
+		l.listening.Store(true)
+	case err != nil: // an unnumbered request
+	case line[0] == '+':
+		l.arrivals = append(l.arrivals, id)
+		l.unfinished[id] = true
+	default:
+		delete(l.unfinished, id)
 	}
-	return len(text), nil
 }

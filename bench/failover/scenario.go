@@ -18,8 +18,8 @@ type Scenario struct {
 	About string `toml:"about" json:"about"`
 	// Side sends a fifth of the requests, unscored, to a URL that is slow or broken on every backend.
 	Side Side `toml:"side" json:"side,omitempty"`
-	// Score says which requests count as harmed.
-	Score Score `toml:"score" default:"failed-or-late" json:"score,omitempty"`
+	// Score says which requests count as harmed. Default: those that fail or are late.
+	Score Score `toml:"score" json:"score,omitempty"`
 	// Steps are the faults.
 	Steps []Step `toml:"steps" json:"steps"`
 }

@@ -7,7 +7,7 @@ import (
 	"lb/bench/internal/stats"
 )
 
-// timelineSlices is how finely a trial is charted.
+// timelineSlices is how finely a trial is charted, if it has ten requests for each slice.
 const timelineSlices = 90
 
 // Result is how one trial went.
@@ -60,7 +60,7 @@ func (t *trial) verdict(r *request) (failed, late bool) {
 }
 
 func (t *trial) score() Result {
-	result := Result{Started: t.start, Timeline: make([]Slice, min(timelineSlices, len(t.requests))), Load: t.load()}
+	result := Result{Started: t.start, Timeline: make([]Slice, min(timelineSlices, len(t.requests)/10+1)), Load: t.load()}
 	var latencies []time.Duration
 	for i := range t.requests {
 		r := &t.requests[i]

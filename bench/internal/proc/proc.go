@@ -2,6 +2,7 @@
 package proc
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net"
@@ -14,6 +15,9 @@ import (
 
 // Process is a program and its children.
 type Process struct {
+	// Name is what errors call it.
+	Name string
+
 	cmd    *exec.Cmd
 	output tail
 	done   chan struct{}
@@ -22,7 +26,7 @@ type Process struct {
 // Start runs cmd in a process group of its own, and keeps the end of whatever
 // output cmd does not already send elsewhere.
 func Start(cmd *exec.Cmd) (*Process, error) {
-	p := &Process{cmd: cmd, done: make(chan struct{})}
+	p := &Process{Name: filepath.Base(cmd.Path), cmd: cmd, done: make(chan struct{})}
 	if cmd.Stdout == nil {
 		cmd.Stdout = &p.output
 	}
@@ -84,7 +88,7 @@ func (p *Process) Output() string { return p.output.String() }
 
 // Failure is an error that says what went wrong and quotes the output.
 func (p *Process) Failure(what string) error {
-	return fmt.Errorf("%s %s; its last output:\n%s", filepath.Base(p.cmd.Path), what, p.Output())
+	return fmt.Errorf("%s %s; its last output:\n%s", p.Name, what, p.Output())
 }
 
 // AwaitPort waits until the process accepts connections at address.
@@ -127,7 +131,7 @@ func Sleep(ctx context.Context, d time.Duration) error {
 	return context.Cause(ctx)
 }
 
-// tail keeps the last few kilobytes written to it.
+// tail keeps the last few kilobytes written to it, or the first of a Go crash report, which name the cause.
 type tail struct {
 	mu   sync.Mutex
 	text []byte
@@ -138,7 +142,13 @@ func (t *tail) Write(b []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	t.text = append(t.text, b...)
-	t.text = t.text[max(0, len(t.text)-keep):]
+	from := max(0, len(t.text)-keep)
+	for _, mark := range []string{"panic: ", "fatal error: "} {
+		if i := bytes.Index(t.text, []byte(mark)); i >= 0 {
+			from = min(from, i)
+		}
+	}
+	t.text = t.text[from:min(from+keep, len(t.text))]
 	return len(b), nil
 }
 

@@ -86,26 +86,18 @@ func (b Binary) Start(ctx context.Context, l Launch) (*proc.Process, error) {
 	args := slices.Concat(l.Wrapper, []string{b.Path}, programs[b.Program].args, []string{file})
 	cmd := exec.Command(args[0], args[1:]...)
 	cmd.Dir = l.Dir
-	cmd.Env = append(os.Environ(), StateIn(l.Dir)...)
+	// lb's token and Caddy's state stay apart from those of the user's own instances.
+	cmd.Env = append(os.Environ(), "LB_RUNTIME_DIR="+filepath.Join(l.Dir, "run"), "XDG_CONFIG_HOME="+l.Dir, "XDG_DATA_HOME="+l.Dir)
 	process, err := proc.Start(cmd)
 	if err != nil {
 		return nil, err
 	}
+	process.Name = b.Program.Title()
 	if err := process.AwaitPort(ctx, l.Address); err != nil {
 		process.Kill()
 		return nil, err
 	}
 	return process, nil
-}
-
-// StateIn is the environment that keeps a proxy's tokens and saved state in dir,
-// apart from those of the user's own instances.
-func StateIn(dir string) []string {
-	var env []string
-	for _, name := range []string{"HOME", "XDG_RUNTIME_DIR", "XDG_CACHE_HOME", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"} {
-		env = append(env, name+"="+dir)
-	}
-	return env
 }
 
 // Render fills in the named config template.
