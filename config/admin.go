@@ -30,7 +30,7 @@ type Admin struct {
 type Health struct {
 	// Enabled serves the endpoint.
 	Enabled bool `toml:"enabled" default:"true"`
-	// Address gives the endpoint an address that serves nothing else. Default: the admin address.
+	// Address gives the endpoint an address that serves only it and heartbeats. Default: the admin address.
 	Address string `toml:"address"`
 	// Path is where it is served. With ?ready it answers for readiness.
 	Path string `toml:"path" default:"/health"`
