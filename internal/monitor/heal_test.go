@@ -196,7 +196,9 @@ func TestADrainedBackendIsLeftAlone(t *testing.T) {
 func TestHeartbeatDeadline(t *testing.T) {
 	withRig(t, 0, "[watch.job]\nheartbeat = { deadline = '10m', token = 't' }\nheal.command = ['true']", func(r *rig) {
 		beat := func(name, given string) (err error) {
-			r.locked(func(now clock.Instant) { err = r.set.Beat(name, func(token string) bool { return token == given }, now) })
+			r.locked(func(now clock.Instant) {
+				err = r.set.Beat(name, func(token string) bool { return token == given }, now)
+			})
 			return err
 		}
 		for range 3 {
