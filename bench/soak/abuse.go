@@ -44,7 +44,7 @@ var abusers = []abuser{
 func abuse(ctx context.Context, opts options) error {
 	r := &rig{calm: opts.calm, ledger: newLedger(), setup: setup{Abuse: true}}
 	defer r.close()
-	limits := []string{"prlimit", fmt.Sprint("--nofile=", opts.descriptors), fmt.Sprint("--data=", opts.memoryMB*1e6)}
+	limits := []string{"prlimit", fmt.Sprint("--nofile=", opts.descriptors)}
 	if err := r.start(ctx, opts.lb, limits); err != nil {
 		return err
 	}
@@ -102,6 +102,10 @@ func (r *rig) withstand(ctx context.Context, opts options, name string, kinds []
 	usage, err := r.lb.Usage()
 	if err != nil {
 		return err
+	}
+	// A container kills by resident size. The limits that prlimit can set count address space, which Go reserves freely.
+	if usage.PeakMemory > uint64(opts.memoryMB)*1e6 {
+		r.ledger.violate("memory", "past the cap by the end of: "+name)
 	}
 	p99 := stats.Quantile(append(regulars.served, newcomers.served...), 0.99)
 	fmt.Printf("| %s | %d of %d | %d of %d | %s | %.0f MB |\n", name, len(regulars.served), regulars.sent,

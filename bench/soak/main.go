@@ -36,7 +36,7 @@ func main() {
 	flag.StringVar(&opts.clients, "clients", "", "only these kinds of client: comma-separated for the soak, a word of the name for the abuse")
 	flag.IntVar(&opts.abusers, "abusers", 3000, "abuse: bad clients at a time")
 	flag.IntVar(&opts.descriptors, "descriptors", 1024, "abuse: lb's descriptor limit")
-	flag.IntVar(&opts.memoryMB, "memory", 256, "abuse: lb's memory cap in MB")
+	flag.IntVar(&opts.memoryMB, "memory", 256, "abuse: the cap on lb's resident memory, in MB")
 	flag.DurationVar(&opts.phase, "phase", 15*time.Second, "abuse: the time for each kind")
 	backend := flag.String("backend", "", "serve as a backend at this address (the soak starts these itself)")
 	flag.DurationVar(&opts.calm, "calm", 90*time.Second, "how long lb has to return to rest; it keeps idle HTTP/2 connections for a minute")

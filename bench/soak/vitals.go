@@ -91,6 +91,9 @@ func (r *rig) descriptorKinds() map[string]int {
 		targets, _ := lb.FileDescriptorTargets()
 		for _, target := range targets {
 			kind, _, _ := strings.Cut(target, ":")
+			if strings.HasPrefix(kind, "/") {
+				kind = "file"
+			}
 			kinds[kind]++
 		}
 	}
