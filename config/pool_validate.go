@@ -28,6 +28,9 @@ func (p *Pool) validate(r report) {
 	if check(r, p.Backends); p.Rollout != nil {
 		check(r.at("rollout"), p.Rollout.Backends)
 	}
+	if p.Protocol == HTTP2 && p.ProxyProtocol != ProxyOff {
+		r.errorf("proxy_protocol", "an HTTP/2 connection is shared by many clients, so it cannot name one")
+	}
 }
 
 func (c *StickyCookie) fromString(name string) { c.Name = name }

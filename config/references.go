@@ -27,6 +27,9 @@ func (l *Listener) validate(r report) {
 		l.Name = l.Address
 	}
 	r.pool("pool", l.Pool)
+	if _, local := UnixPath(l.Address); l.ProxyProtocol && !local && len(l.TrustedProxies) == 0 {
+		r.errorf("proxy_protocol", "list the senders in trusted_proxies; anyone else could claim any address")
+	}
 	l.validateRules(r)
 }
 

@@ -3,7 +3,6 @@ package certs
 import (
 	"crypto/tls"
 	"crypto/x509"
-	"time"
 
 	"lb/config"
 )
@@ -17,12 +16,12 @@ func Client(cfg *config.BackendTLS) (*tls.Config, error) {
 	}
 	if cfg.CA != "" {
 		var err error
-		if settings.RootCAs, err = loadAuthorities(cfg.CA); err != nil {
+		if settings.RootCAs, err = config.LoadAuthorities(cfg.CA); err != nil {
 			return nil, err
 		}
 	}
 	if cfg.Cert != "" {
-		pair, err := loadPair(cfg.Cert, cfg.Key, time.Now())
+		pair, err := config.KeyPair{Cert: cfg.Cert, Key: cfg.Key}.Load()
 		if err != nil {
 			return nil, err
 		}

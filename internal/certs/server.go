@@ -1,14 +1,13 @@
+// Package certs turns the certificate files that a config names into TLS settings.
 package certs
 
 import (
 	"crypto/tls"
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"sync/atomic"
-	"time"
 
 	"lb/config"
 )
@@ -47,7 +46,7 @@ func NewServer(cfg *config.ListenerTLS, protocols ...string) (*Server, error) {
 	}
 	if cfg.ClientCA != "" {
 		var err error
-		if s.Config.ClientCAs, err = loadAuthorities(cfg.ClientCA); err != nil {
+		if s.Config.ClientCAs, err = config.LoadAuthorities(cfg.ClientCA); err != nil {
 			return nil, err
 		}
 		if s.Config.ClientAuth = tls.RequireAndVerifyClientCert; cfg.ClientOptional {
@@ -63,7 +62,10 @@ func NewServer(cfg *config.ListenerTLS, protocols ...string) (*Server, error) {
 // Refresh reads the files again if they have changed. After an error the old
 // certificates stay, and the same files are not tried twice. One goroutine calls it.
 func (s *Server) Refresh() (changed bool, err error) {
-	pairs := expand(s.pairs)
+	var pairs []config.KeyPair
+	for _, pair := range s.pairs {
+		pairs = append(pairs, pair.Files()...)
+	}
 	stamp := stampOf(pairs)
 	if stamp == s.stamp {
 		return false, nil
@@ -71,7 +73,7 @@ func (s *Server) Refresh() (changed bool, err error) {
 	s.stamp = stamp
 	next := &catalog{byName: map[string][]*tls.Certificate{}}
 	for _, pair := range pairs {
-		cert, err := loadPair(pair.Cert, pair.Key, time.Now())
+		cert, err := pair.Load()
 		if err != nil {
 			return false, err
 		}
@@ -82,29 +84,6 @@ func (s *Server) Refresh() (changed bool, err error) {
 	}
 	s.current.Store(next)
 	return true, nil
-}
-
-// expand replaces each directory with its files, and finds a key that lies
-// beside its certificate as NAME.key.
-func expand(pairs []config.KeyPair) (files []config.KeyPair) {
-	for _, pair := range pairs {
-		entries, err := os.ReadDir(pair.Cert)
-		if err != nil {
-			files = append(files, pair)
-		}
-		for _, entry := range entries {
-			name := entry.Name()
-			if name[0] != '.' && !entry.IsDir() && !slices.Contains([]string{".key", ".ocsp", ".issuer", ".sctl"}, filepath.Ext(name)) {
-				files = append(files, config.KeyPair{Cert: filepath.Join(pair.Cert, name)})
-			}
-		}
-	}
-	for i, pair := range files {
-		if _, err := os.Stat(pair.Cert + ".key"); pair.Key == "" && err == nil {
-			files[i].Key = pair.Cert + ".key"
-		}
-	}
-	return files
 }
 
 func stampOf(pairs []config.KeyPair) string {
