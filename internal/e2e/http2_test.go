@@ -4,6 +4,7 @@ import (
 	"context"
 	"encoding/xml"
 	"io"
+	"log"
 	"net"
 	"net/http"
 	"os"
@@ -34,7 +35,7 @@ func serveH2C(t *testing.T, handler http.HandlerFunc) string {
 	if err != nil {
 		t.Fatal(err)
 	}
-	server := &http.Server{Handler: handler, Protocols: h2cOnly()}
+	server := &http.Server{Handler: handler, Protocols: h2cOnly(), ErrorLog: log.New(io.Discard, "", 0)}
 	go server.Serve(ln)
 	t.Cleanup(func() { server.Close() })
 	return ln.Addr().String()

@@ -56,7 +56,6 @@ func TestBackendCertificatesAreVerifiedByDefault(t *testing.T) {
 	back := selfsigned.New("back")
 	backend := httptest.NewUnstartedServer(http.HandlerFunc(echoBody))
 	backend.TLS = &tls.Config{Certificates: []tls.Certificate{back.Pair}}
-	backend.Config.ErrorLog = nil
 	backend.StartTLS()
 	t.Cleanup(backend.Close)
 	for settings, want := range map[string]int{
