@@ -120,3 +120,31 @@ func TestAccessLogPlacesAndRotation(t *testing.T) {
 		t.Errorf("after the rotation and the stop, the file has %q", text)
 	}
 }
+
+func TestUnreadAccessLogDropsAndCounts(t *testing.T) {
+	t.Parallel()
+	unread, stdout, err := os.Pipe()
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer unread.Close()
+	defer stdout.Close()
+	lb := lbtest.New(t)
+	lb.Write("lb.toml", `access_log = { format = "`+strings.Repeat("{target}", 20)+`" }
+[[listener]]
+address = "{{listen}}"
+request = [{ reply = "served" }]`)
+	cmd := lb.Command(t.Context(), "run", "--admin", "{{admin}}")
+	cmd.Stdout = stdout
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _ = cmd.Wait() }) // the test's context has ended it
+	lbtest.Eventually(t, "lb to start", func() bool { return lbtest.Accepts(lb.Addr("listen")) && lbtest.Accepts(lb.Addr("admin")) })
+	for range 50 {
+		expectReply(t, lb.Get("/"+strings.Repeat("x", 10_000)), 200, "served")
+	}
+	if lb.Metric("lb_log_lines_dropped_total") == 0 {
+		t.Error("10 MB went into an unread pipe, and no line was counted as dropped")
+	}
+}

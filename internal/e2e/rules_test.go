@@ -177,9 +177,9 @@ hold = "0s"
 	expectReply(t, lbtest.Do(t, http.MethodPost, lb.URL("/small"), "12345"), 413, "")
 	const last = "GET /ping HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n"
 	for request, want := range map[string]string{
-		"GET /drop HTTP/1.1\r\nHost: a\r\n\r\n":                                                        "",
-		"POST /small HTTP/1.1\r\nHost: a\r\nTransfer-Encoding: chunked\r\n\r\n5\r\n12345\r\n0\r\n\r\n": "413",
-		"HEAD /ping HTTP/1.1\r\nHost: a\r\n\r\n" + last:                                                "200 200",
+		"GET /drop HTTP/1.1\r\nHost: a\r\n\r\n": "",
+		"POST /small HTTP/1.1\r\nHost: a\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n5\r\n12345\r\n0\r\n\r\n": "413",
+		"HEAD /ping HTTP/1.1\r\nHost: a\r\n\r\n" + last:                                                                     "200 200",
 	} {
 		var statuses []string
 		answer := sendRaw(t, lb.Addr("listen"), request)
