@@ -125,6 +125,8 @@ func (x *exchange) answerByRule() stage {
 	return x.reply(r, e.Body)
 }
 
+var backendFailed = newProblem(502, "destination_unavailable", "the backends answered with errors")
+
 // fallBack turns to the route's fallback, when the pool has failed with p or
 // with the kept answer. It never hides the fate of a write that a backend may have seen.
 func (x *exchange) fallBack(p *problem) (next stage, ok bool) {
@@ -136,18 +138,18 @@ func (x *exchange) fallBack(p *problem) (next stage, ok bool) {
 		if status := x.kept.response.Status; !cache.IsFailure(status) {
 			return waiting, false
 		}
+		p = backendFailed
 	}
-	e.Error = p.text
 	if x.mayResend() && e.UseFallbackPool() {
 		x.leavePool(pool.Superseded)
-		x.failure, x.sent, e.Error = pool.Answered, false, ""
+		x.failure, x.sent = pool.Answered, false
 		return routing, true
 	}
 	if x.tcp || !e.UseFallbackReply() {
 		return waiting, false
 	}
 	x.logProblem(p)
-	x.shed = p.overload
+	x.shed, e.Error = p.overload, p.text
 	return x.reply(&e.own, e.Body), true
 }
 

@@ -3,7 +3,6 @@ package config
 import (
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 
 	"lb/internal/expr"
@@ -29,9 +28,13 @@ type AccessLog struct {
 type AccessLogs []AccessLog
 
 func (l *AccessLog) fromString(to string) {
-	if slices.Contains(l.To.Values(), LogTarget(strings.ToLower(to))) {
-		l.To = LogTarget(to)
-	} else {
+	switch word := LogTarget(strings.ToLower(to)); word {
+	case "true", "on", "-":
+	case "false", "":
+		l.To = LogOff
+	case LogStdout, LogStderr, LogOff:
+		l.To = word
+	default:
 		l.File = to
 	}
 }

@@ -39,7 +39,7 @@ type Listener struct {
 	IPv6Only bool `toml:"ipv6_only"`
 	// SocketMode is the permissions of a Unix socket, such as 0o660. Default: what the umask leaves.
 	SocketMode int `toml:"socket_mode" max:"511"`
-	// PassDotSegments forwards `.` and `..` in a path as they came. Otherwise a backend gets the resolved path that routes and rules saw.
+	// PassDotSegments forwards `.`, `..` and a leading `//` in a path as they came. Otherwise a backend gets the resolved path that routes and rules saw.
 	PassDotSegments bool `toml:"pass_dot_segments"`
 	// Connection rules run once for each new connection. They may count, close, stop, set a variable or choose the pool.
 	Connection []Rule `toml:"connection"`

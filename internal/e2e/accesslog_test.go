@@ -76,7 +76,7 @@ access_log = "access.log"
 	if l := lastAccess(t, lb, 3); l.Status != 499 || l.Backend != web.Addr {
 		t.Errorf("an abandoned request: %+v", l)
 	}
-	sendRaw(t, lb.Addr("listen"), "GET / HTTP/1.1\r\nHost: a\r\nbad line\r\n\r\n")
+	sendRaw(t, lb.Addr("listen"), "GET / HTTP/1.1\nHost: a\nbad line\n\n")
 	if l := lastAccess(t, lb, 4); l.Status != 400 || l.Error == "" {
 		t.Errorf("a malformed request: %+v", l)
 	}

@@ -132,9 +132,9 @@ func TestReplacedAnswersLeaveNoBytesBehind(t *testing.T) {
 ]`)
 	var requests string
 	for _, path := range []string{"/empty", "/deny", "/teapot"} {
-		requests += "GET " + path + " HTTP/1.1\r\nHost: a\r\n\r\n"
+		requests += "GET " + path + " HTTP/1.1\nHost: a\n\n"
 	}
-	answer := sendRaw(t, lb.Addr("listen"), requests+"GET /last HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n")
+	answer := sendRaw(t, lb.Addr("listen"), requests+"GET /last HTTP/1.1\nHost: a\nConnection: close\n\n")
 	parts := strings.Split(answer, "HTTP/1.1 ")[1:]
 	for i, want := range [][2]string{{"204", "\r\n\r\n"}, {"403", "rule\n"}, {"418", "for /teapot\r\n0\r\n\r\n"}, {"200", "for /last\r\n0\r\n\r\n"}} {
 		if len(parts) != 4 || !strings.HasPrefix(parts[i], want[0]) || !strings.HasSuffix(parts[i], want[1]) || strings.Count(answer, "for /") != 2 {
@@ -180,4 +180,19 @@ counts = "open"
 		lender.Client().CloseIdleConnections()
 		return get() == want
 	})
+}
+
+func TestCriticalRouteHasCapacityKept(t *testing.T) {
+	t.Parallel()
+	handler := func(_ http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/hang" {
+			<-r.Context().Done()
+		}
+	}
+	a, b := lbtest.Serve(t, handler), lbtest.Serve(t, handler)
+	lb := paired(t, a, b, "max_concurrent = 2\nqueue = { timeout = '50ms' }\n[[route]]\npath = '/pay'\npriority = 'critical'")
+	dialWire(t, lb.Addr("listen")).send("POST /hang HTTP/1.1\nHost: a\n\n")
+	lb.Await("the shared slot to be taken", func() bool { return len(a.Requests())+len(b.Requests()) == 1 })
+	expectReply(t, lb.Get("/browse"), 503, "")
+	expectReply(t, lb.Get("/pay"), 200, "")
 }

@@ -2,12 +2,9 @@ package e2e
 
 import (
 	"fmt"
-	"io"
-	"net"
 	"net/http"
 	"strings"
 	"testing"
-	"time"
 
 	"lb/internal/lbtest"
 )
@@ -40,18 +37,11 @@ func expectHeaders(t *testing.T, got http.Header, headers ...string) {
 	}
 }
 
-// sendRaw writes text on a new connection and returns all that comes back.
+// sendRaw writes text, with CRLF for each newline, on a new connection and returns all that comes back.
 func sendRaw(t *testing.T, address, text string) string {
 	t.Helper()
-	conn, err := net.Dial("tcp", address)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer conn.Close()
-	conn.SetDeadline(time.Now().Add(lbtest.Patience))
-	io.WriteString(conn, text)
-	answer, _ := io.ReadAll(conn)
-	return string(answer)
+	answer, _ := dialWire(t, address).send(text).rest()
+	return answer
 }
 
 func TestRoutesChoosePools(t *testing.T) {
@@ -98,7 +88,7 @@ func TestNoSpellingSlipsPastDeny(t *testing.T) {
 	web := lbtest.Named(t, "web")
 	lb := ruled(t, web, web, `request = [{ when = "path starts_with /admin and not client in 10.0.0.0/8", deny = 403 }]`)
 	get := func(target string) string {
-		return sendRaw(t, lb.Addr("listen"), "GET "+target+" HTTP/1.1\r\nHost: a\r\nX-Forwarded-For: 10.0.0.1\r\nConnection: close\r\n\r\n")
+		return sendRaw(t, lb.Addr("listen"), "GET "+target+" HTTP/1.1\nHost: a\nX-Forwarded-For: 10.0.0.1\nConnection: close\n\n")
 	}
 	for _, target := range []string{"/admin", "//admin", "/x/../admin", "/x/%2e%2E/admin", "/%61dmin", "/./admin", "/x%2f..%2fadmin", `/x\..\admin`, "http://a/admin"} {
 		if answer := get(target); !strings.HasPrefix(answer, "HTTP/1.1 403") {
@@ -175,11 +165,11 @@ hold = "0s"
 	expectReply(t, lb.Get("/fixed"), 200, "later")
 	expectReply(t, lbtest.Do(t, http.MethodPost, lb.URL("/small"), "1234"), 200, "web")
 	expectReply(t, lbtest.Do(t, http.MethodPost, lb.URL("/small"), "12345"), 413, "")
-	const last = "GET /ping HTTP/1.1\r\nHost: a\r\nConnection: close\r\n\r\n"
+	const last = "GET /ping HTTP/1.1\nHost: a\nConnection: close\n\n"
 	for request, want := range map[string]string{
-		"GET /drop HTTP/1.1\r\nHost: a\r\n\r\n": "",
-		"POST /small HTTP/1.1\r\nHost: a\r\nConnection: close\r\nTransfer-Encoding: chunked\r\n\r\n5\r\n12345\r\n0\r\n\r\n": "413",
-		"HEAD /ping HTTP/1.1\r\nHost: a\r\n\r\n" + last:                                                                     "200 200",
+		"GET /drop HTTP/1.1\nHost: a\n\n": "",
+		"POST /small HTTP/1.1\nHost: a\nConnection: close\nTransfer-Encoding: chunked\n\n5\n12345\n0\n\n": "413",
+		"HEAD /ping HTTP/1.1\nHost: a\n\n" + last:                                                         "200 200",
 	} {
 		var statuses []string
 		answer := sendRaw(t, lb.Addr("listen"), request)

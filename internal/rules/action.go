@@ -141,7 +141,7 @@ func (e *Env) setTarget(path, query []byte) {
 		target = append(target, '/')
 	}
 	e.Request.Target = e.Request.Keep(e.push(append(append(target, path...), query...)))
-	e.live.path, e.live.dots = nil, false
+	e.live.path, e.live.ambiguous = nil, false
 	e.look()
 }
 

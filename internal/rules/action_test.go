@@ -56,7 +56,7 @@ request = [{ reroute = true }]
 	for url, want := range map[string]string{
 		"/api/a%2Fb//c?x=1;y": "/a%2Fb//c?x=1;y", "/api/": "/", "//%61pi/a%20b": "/a%20b", "/api/a/../../api/b": "/b",
 		"/static": "/", "/static../secret": "/secret", "/v1/%252e%252e/a%3Fb%0d?q": "/v2/%252e%252e/a%3Fb%0D?q",
-		"/user/a%3Fadmin=1": "/u/a%3Fadmin=1?from=old", "/old/a": "/old/a", "/a%2Fb//c?x": "/a%2Fb//c?x", "/private/../public?x": "/public?x",
+		"/user/a%3Fadmin=1": "/u/a%3Fadmin=1?from=old", "/old/a": "/old/a", "//host/private": "/host/private", `/\host/private`: "/host/private", "/a%2Fb//c?x": "/a%2Fb//c?x", "/private/../public?x": "/public?x",
 	} {
 		sent, _ := r.exchange(200, nil, url)
 		r.expect(sent, "GET "+want+" HTTP")

@@ -178,7 +178,7 @@ func maxBody(most int64) action {
 func stripPrefix(prefix []byte) action {
 	return func(e *Env) Verdict {
 		path := e.path(&e.live)
-		if rest, ok := bytes.CutPrefix(e.live.rawPath(), prefix); ok && !e.live.dots {
+		if rest, ok := bytes.CutPrefix(e.live.rawPath(), prefix); ok && !e.live.ambiguous {
 			e.setTarget(rest, e.live.query())
 		} else if rest, ok = bytes.CutPrefix(path, prefix); ok {
 			e.setTarget(e.push(urlpath.Path.Append(e.scratch, rest)), e.live.query())

@@ -139,6 +139,7 @@ const maxKept = 16 << 10
 func (e *Env) reset() {
 	e.Facts, e.Decision, e.progress = Facts{}, Decision{}, progress{}
 	e.live, e.original = head{}, head{fields: e.original.fields[:0]}
+	clear(e.counts) // or they would keep an old config alive
 	e.sent, e.vars, e.counts = e.sent[:0], e.vars[:0], e.counts[:0]
 	if max(cap(e.scratch), cap(e.kept), cap(e.matched)) > maxKept {
 		*e = Env{}

@@ -185,7 +185,7 @@ func parseAddress(text []byte) netip.Addr {
 }
 
 func masked(ip netip.Addr, bits4, bits6 int) netip.Addr {
-	if ip.Is4() {
+	if ip = ip.Unmap(); ip.Is4() {
 		bits6 = bits4
 	}
 	prefix, _ := ip.Prefix(bits6)

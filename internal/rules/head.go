@@ -15,7 +15,7 @@ type head struct {
 	minor                     int
 
 	path, host []byte // worked out on first use
-	dots       bool   // the path has dot segments, and something has read it
+	ambiguous  bool   // servers differ on what the path means, and something has read it
 }
 
 // look brings the live view up to date with the request.
@@ -57,7 +57,7 @@ func (e *Env) path(h *head) []byte {
 	if h.path == nil {
 		if h.path = h.rawPath(); !urlpath.IsNormal(h.path) {
 			start := len(e.kept)
-			e.kept, h.dots = urlpath.Normalise(e.kept, h.path)
+			e.kept, h.ambiguous = urlpath.Normalise(e.kept, h.path)
 			h.path = tail(e.kept, start)
 		}
 	}

@@ -188,6 +188,7 @@ func (x *index) find(e *Env) *Route {
 			}
 		}
 	}
+	defer clear(e.candidates) // or they would keep an old config alive
 	for {
 		var first *[]entry
 		for i, list := range e.candidates {

@@ -1,9 +1,11 @@
 package rules
 
 import (
+	"runtime"
 	"slices"
 	"testing"
 	"time"
+	"weak"
 
 	"lb/internal/status"
 )
@@ -93,4 +95,18 @@ counts = "errors"
 	r.expect(r.status("/"), "200")
 	r.exchange(404, nil, "/")
 	r.expect(r.status("/"), "429")
+}
+
+func TestReloadsLetGoOfOldConfigs(t *testing.T) {
+	const text = "access_log = 'stdout'\nrequest = [{ set_path = '/api{map.tier}' }, { count = 'hits' }]" + limitedRoute + sampleConfig
+	r := newRig(t, text)
+	e, _ := r.decide("/")
+	e.End(r.now)
+	old := weak.Make(r.table.Routes[0])
+	r.load(text)
+	if runtime.GC(); old.Value() != nil {
+		t.Error("the old route is still held")
+	}
+	runtime.KeepAlive(e)
+	runtime.KeepAlive(r)
 }

@@ -133,7 +133,7 @@ func (e *Env) Decide(now clock.Instant) Verdict {
 		}
 	}
 	// Otherwise /private/../public would pass as /public, and reach a backend that sees /private.
-	if e.live.dots && !e.router.listener.PassDotSegments {
+	if e.live.ambiguous && !e.router.listener.PassDotSegments {
 		e.setTarget(e.push(urlpath.Path.Append(e.scratch, e.live.path)), e.live.query())
 	}
 	return Forward

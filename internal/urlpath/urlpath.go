@@ -6,11 +6,13 @@ import "bytes"
 // Normalise appends to dst the path that a server is likely to take raw for:
 // percent escapes decoded once, runs of slashes merged, and "." and ".."
 // resolved. A bare backslash is a slash, as it is to browsers and Node's URL.
-// dots says that there was a "." or ".." to resolve.
-func Normalise(dst, raw []byte) (out []byte, dots bool) {
+// ambiguous says that servers differ on which resource raw names: it has a dot
+// segment, or starts like //host/path.
+func Normalise(dst, raw []byte) (out []byte, ambiguous bool) {
 	if len(raw) == 0 || raw[0] != '/' {
 		return append(dst, raw...), false
 	}
+	ambiguous = len(raw) > 1 && (raw[1] == '/' || raw[1] == '\\')
 	root := len(dst)
 	dst = append(dst, '/')
 	segment := len(dst)
@@ -30,10 +32,10 @@ func Normalise(dst, raw []byte) (out []byte, dots bool) {
 		switch string(dst[segment:]) {
 		case "":
 		case ".":
-			dst, dots = dst[:segment], true
+			dst, ambiguous = dst[:segment], true
 		case "..":
 			parent := bytes.LastIndexByte(dst[root:segment-1], '/')
-			dst, dots = dst[:root+max(parent, 0)+1], true
+			dst, ambiguous = dst[:root+max(parent, 0)+1], true
 		default:
 			if i < len(raw) {
 				dst = append(dst, '/')
@@ -41,7 +43,7 @@ func Normalise(dst, raw []byte) (out []byte, dots bool) {
 		}
 		segment = len(dst)
 	}
-	return dst, dots
+	return dst, ambiguous
 }
 
 // IsNormal says that Normalise would surely change nothing.

@@ -44,7 +44,7 @@ func FuzzNormalise(f *testing.F) {
 		if IsNormal([]byte(raw)) && string(got) != raw {
 			t.Errorf("%q is called normal but becomes %q", raw, got)
 		}
-		if again, dots := Normalise(nil, Path.Append(nil, got)); dots || string(again) != string(got) {
+		if again, ambiguous := Normalise(nil, Path.Append(nil, got)); ambiguous || string(again) != string(got) {
 			t.Errorf("a backend would read %q as %q", got, again)
 		}
 		if decoded, err := url.PathUnescape(strings.ReplaceAll(raw, `\`, "/")); err == nil {
