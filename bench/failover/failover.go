@@ -35,7 +35,7 @@ func (j *Job) Run(ctx context.Context) (*Report, error) {
 	turns := j.turns()
 	waves := slices.Collect(slices.Chunk(turns, report.Parallel))
 	estimate := time.Duration(len(waves)) * (j.Settings.Duration + 2*time.Second)
-	_, _ = fmt.Fprintf(j.Progress, "%s\nTrials: %d, %d at a time, in about %s.\n\n",
+	fmt.Fprintf(j.Progress, "%s\nTrials: %d, %d at a time, in about %s.\n\n",
 		report.Shape(), len(turns), report.Parallel, estimate.Round(time.Second))
 
 	done := 0
@@ -52,7 +52,7 @@ func (j *Job) Run(ctx context.Context) (*Report, error) {
 			t, result := trials[i], trials[i].result()
 			report.Rows[turn.scenario].Cells[turn.setup].Runs[turn.run] = result
 			done++
-			_, _ = fmt.Fprintf(j.Progress, "%3d/%d  %-11s  %-13s  %s\n", done, len(turns), t.scenario.Name, t.setup.Title, result.summary())
+			fmt.Fprintf(j.Progress, "%3d/%d  %-11s  %-13s  %s\n", done, len(turns), t.scenario.Name, t.setup.Title, result.summary())
 		}
 	}
 	return report, nil

@@ -36,7 +36,7 @@ func newLife(args []string) (_ *life, err error) {
 }
 
 // tell ignores a process that has gone, which the end of the trial reports.
-func (l *life) tell(fault faulty.Fault) { _, _ = fmt.Fprintln(l.control, fault) }
+func (l *life) tell(fault faulty.Fault) { fmt.Fprintln(l.control, fault) }
 
 func (l *life) trace(line string) {
 	id, err := strconv.Atoi(strings.TrimLeft(line, "+-"))

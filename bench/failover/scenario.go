@@ -120,8 +120,8 @@ func (s *Settings) rolling() (steps []Step) {
 func (s *Settings) flapping() (steps []Step) {
 	const flaps = 5
 	period := s.FaultFor / flaps
-	for i := range time.Duration(flaps) {
-		steps = append(steps, Step{Errors, 1, s.FaultAt + i*period, period / 2})
+	for i := range flaps {
+		steps = append(steps, Step{Errors, 1, s.FaultAt + time.Duration(i)*period, period / 2})
 	}
 	return steps
 }

@@ -35,7 +35,7 @@ func Serve(ctx context.Context, address, checkPath, upstream string, control io.
 	if upstream != "" {
 		app = relay(upstream)
 	}
-	_, _ = fmt.Fprintln(trace, "loaded")
+	fmt.Fprintln(trace, "loaded")
 	lines := bufio.NewScanner(control)
 	if !lines.Scan() {
 		return lines.Err()
@@ -45,15 +45,15 @@ func Serve(ctx context.Context, address, checkPath, upstream string, control io.
 		Address: address, ProbePath: probePath, Handler: withSideURLs(app),
 		Observe: func(r *http.Request) func() {
 			id := r.Header.Get(idHeader)
-			_, _ = fmt.Fprintf(trace, "+%s\n", id)
-			return func() { _, _ = fmt.Fprintf(trace, "-%s\n", id) }
+			fmt.Fprintf(trace, "+%s\n", id)
+			return func() { fmt.Fprintf(trace, "-%s\n", id) }
 		},
 	})
 	if err != nil {
 		return err
 	}
 	defer server.Close()
-	_, _ = fmt.Fprintln(trace, "listening")
+	fmt.Fprintln(trace, "listening")
 
 	ended := make(chan error, 1)
 	go func() {

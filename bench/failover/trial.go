@@ -130,7 +130,7 @@ func (t *trial) close() {
 	for _, b := range t.backends {
 		b.close()
 	}
-	_ = os.RemoveAll(t.dir)
+	os.RemoveAll(t.dir)
 	t.ports.Release()
 }
 

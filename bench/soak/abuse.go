@@ -74,7 +74,7 @@ func (r *rig) withstandAll(ctx context.Context, opts options, began vitals) erro
 			return err
 		}
 	}
-	_ = r.deaf.Close() // a client's goodbye cannot reach lb through buffers that the deaf backend keeps full
+	r.deaf.Close() // a client's goodbye cannot reach lb through buffers that the deaf backend keeps full
 	ended, err := r.rest(ctx, &began)
 	fmt.Println(strings.Join([]string{vitalsHeading, began.row("at the start"), ended.row("at the end"), ""}, "\n"))
 	return cmp.Or(err, ended.leaks(began))

@@ -71,7 +71,7 @@ func (t *trouble) cause(ctx context.Context, m mishap) error {
 		backend.Signal(proc.Thaw)
 		return nil
 	case badReload:
-		return t.rig.reload([]byte("[[listener]]\nadress ="))
+		return t.rig.reload([]byte("[[listener]]\naddress ="))
 	default:
 		next := t.rig.setup
 		next.Generation = t.counts[reload]

@@ -120,8 +120,8 @@ func (r *rig) close() {
 		}
 	}
 	if r.deaf != nil {
-		_ = r.deaf.Close()
+		r.deaf.Close()
 	}
-	_ = os.RemoveAll(r.dir)
+	os.RemoveAll(r.dir)
 	r.ports.Release()
 }

@@ -74,7 +74,7 @@ func (e echoes) run(ctx context.Context, t trial) (sample, error) {
 	message := content(smallSize)
 	steps := make([]func() error, e.connections)
 	for i := range steps {
-		conn, _, err := websocket.Dial(ctx, t.url("/echo"), nil) //nolint:bodyclose // the connection owns the body
+		conn, _, err := websocket.Dial(ctx, t.url("/echo"), nil)
 		if err != nil {
 			return sample{}, err
 		}
@@ -134,7 +134,7 @@ func (h hugeBodies) run(ctx context.Context, t trial) (sample, error) {
 		if err != nil {
 			return err
 		}
-		defer func() { _ = response.Body.Close() }()
+		defer response.Body.Close()
 		if response.StatusCode != http.StatusOK {
 			return fmt.Errorf("wrong reply: %s", response.Status)
 		}

@@ -85,7 +85,7 @@ func measureRow(ctx context.Context, r row, opts options, cores cores) ([]*conte
 	if rig.dir, err = os.MkdirTemp("", "lb-speed-"); err != nil {
 		return nil, err
 	}
-	defer func() { _ = os.RemoveAll(rig.dir) }()
+	defer os.RemoveAll(rig.dir)
 	if rig.tls, err = proxy.WriteCertificate(filepath.Join(rig.dir, "cert.pem")); err != nil {
 		return nil, err
 	}

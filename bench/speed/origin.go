@@ -68,7 +68,7 @@ func (o *origin) startNginx(ctx context.Context, dir string, fileSize int) error
 		if err != nil {
 			return 0, err
 		}
-		defer func() { _ = response.Body.Close() }()
+		defer response.Body.Close()
 		page, err := io.ReadAll(response.Body)
 		if err != nil {
 			return 0, err
@@ -89,7 +89,7 @@ func (o *origin) startGo() error {
 		mux.ServeHTTP(w, r)
 	})}
 	o.served = func() (int64, error) { return served.Load(), nil }
-	o.stop = func() { _ = server.Close() }
+	o.stop = func() { server.Close() }
 	for _, address := range o.addresses {
 		listener, err := net.Listen("tcp", address)
 		if err != nil {

@@ -88,7 +88,7 @@ func succeeds(ctx context.Context, transport http.RoundTripper, url string) bool
 	if err != nil {
 		return false
 	}
-	defer func() { _ = response.Body.Close() }()
+	defer response.Body.Close()
 	_, err = io.Copy(io.Discard, response.Body)
 	return err == nil && response.StatusCode == http.StatusOK
 }

@@ -81,7 +81,7 @@ func (t trial) send(ctx context.Context, transport http.RoundTripper) error {
 	if err != nil {
 		return err
 	}
-	defer func() { _ = response.Body.Close() }()
+	defer response.Body.Close()
 	body, err := io.ReadAll(response.Body)
 	if err != nil {
 		return err

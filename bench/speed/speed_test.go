@@ -30,9 +30,9 @@ func TestEveryRowMakesAValidConfig(t *testing.T) {
 }
 
 func TestRatiosPairTheRounds(t *testing.T) {
-	rounds := func(micros ...time.Duration) (samples []sample) {
+	rounds := func(micros ...int) (samples []sample) {
 		for _, us := range micros {
-			samples = append(samples, sample{cpu: us * time.Microsecond, rate: 1200 / float64(us)})
+			samples = append(samples, sample{cpu: time.Duration(us) * time.Microsecond, rate: 1200 / float64(us)})
 		}
 		return samples
 	}

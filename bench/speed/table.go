@@ -46,7 +46,7 @@ func printHeading(w io.Writer, opts options) {
 	for _, c := range columns {
 		text += " " + c.title + " |"
 	}
-	_, _ = fmt.Fprintf(w, "%s\n|---|---|%s\n", text, strings.Repeat("--:|", len(columns)))
+	fmt.Fprintf(w, "%s\n|---|---|%s\n", text, strings.Repeat("--:|", len(columns)))
 }
 
 func printRow(w io.Writer, title string, contenders []*contender) {
@@ -58,7 +58,7 @@ func printRow(w io.Writer, title string, contenders []*contender) {
 		for _, column := range columns {
 			cells = append(cells, column.cell(c, contenders[0]))
 		}
-		_, _ = fmt.Fprintf(w, "| %s |\n", strings.Join(cells, " | "))
+		fmt.Fprintf(w, "| %s |\n", strings.Join(cells, " | "))
 		title = ""
 	}
 }

@@ -81,8 +81,8 @@ func (s *Server) Set(fault Fault) error {
 	defer s.mu.Unlock()
 	switch {
 	case fault == Crash && s.server != nil:
-		_ = s.listener.Close() // the server may not have taken it over yet
-		_ = s.server.Close()
+		s.listener.Close() // the server may not have taken it over yet
+		s.server.Close()
 		s.server = nil
 	case fault != Crash && s.server == nil:
 		if _, err := s.listen(); err != nil {

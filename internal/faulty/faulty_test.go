@@ -24,7 +24,7 @@ func TestFaults(t *testing.T) {
 		if err != nil {
 			return 0
 		}
-		_ = response.Body.Close()
+		response.Body.Close()
 		return response.StatusCode
 	}
 	set := func(fault Fault) {

@@ -38,7 +38,7 @@ func canListen(address string) bool {
 	if err != nil {
 		return false
 	}
-	_ = trial.Close()
+	trial.Close()
 	// A child forked meanwhile holds the trial socket until its exec, which this lock awaits.
 	syscall.ForkLock.RLock()
 	defer syscall.ForkLock.RUnlock()
@@ -48,7 +48,7 @@ func canListen(address string) bool {
 // Release gives every address back.
 func (s *Set) Release() {
 	for _, claim := range s.claims {
-		_ = claim.Close()
+		claim.Close()
 	}
 	s.claims = nil
 }

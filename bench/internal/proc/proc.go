@@ -117,7 +117,7 @@ func (p *Process) Await(ctx context.Context, goal string, ready func() bool) err
 func Listening(address string) bool {
 	conn, err := net.DialTimeout("tcp", address, time.Second)
 	if err == nil {
-		_ = conn.Close()
+		conn.Close()
 	}
 	return err == nil
 }

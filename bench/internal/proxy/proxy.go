@@ -4,6 +4,7 @@ package proxy
 import (
 	"bytes"
 	"context"
+	"crypto/tls"
 	"fmt"
 	"os"
 	"os/exec"
@@ -13,6 +14,7 @@ import (
 	"text/template"
 
 	"lb/bench/internal/proc"
+	"lb/internal/certs/selfsigned"
 )
 
 // Program is a proxy, by the name of its binary.
@@ -98,6 +100,12 @@ func (b Binary) Start(ctx context.Context, l Launch) (*proc.Process, error) {
 		return nil, err
 	}
 	return process, nil
+}
+
+// WriteCertificate saves a certificate for localhost with its key, and returns client settings that trust it.
+func WriteCertificate(path string) (*tls.Config, error) {
+	cert := selfsigned.New("localhost")
+	return selfsigned.Trusted(cert), os.WriteFile(path, []byte(cert.PEM()), 0o600)
 }
 
 // Render fills in the named config template.
