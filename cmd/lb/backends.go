@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"time"
 
@@ -42,7 +43,6 @@ func drainCommand() *cobra.Command {
 }
 
 func (r *remote) awaitIdle(ctx context.Context, target fleet.Target, timeout time.Duration) error {
-	began := time.Now()
 	return r.poll(timeout, func() (progress string, done bool, err error) {
 		var stories []status.Story
 		err = r.Get(ctx, "why", target, &stories)
@@ -55,8 +55,10 @@ func (r *remote) awaitIdle(ctx context.Context, target fleet.Target, timeout tim
 				return "", false, fmt.Errorf("%s was put back in rotation", story.Backend.Address)
 			}
 			active += story.Backend.Active
-			for _, event := range story.Events {
-				if event.Cut && event.Time.After(began) {
+			for _, event := range slices.Backward(story.Events) {
+				if event.State == status.Draining {
+					break // what came before belongs to an earlier drain
+				} else if event.Cut {
 					idle = event.Message + "\n" + idle
 				}
 			}

@@ -146,7 +146,7 @@ func (c *Change) Abort() {
 // Commit serves the new config and closes the addresses that it dropped.
 func (c *Change) Commit() {
 	s := c.server
-	before := s.settings.Swap(&c.next)
+	s.announce(s.settings.Swap(&c.next), &c.next) // first, so that whoever sees lb healthy can also find its token
 	for _, bound := range c.sockets {
 		if bound.server == nil {
 			s.serve(bound)
@@ -159,5 +159,4 @@ func (c *Change) Commit() {
 		}
 	}
 	s.sockets = c.sockets
-	s.announce(before, &c.next)
 }

@@ -19,6 +19,7 @@ import (
 func (f *Fleet) Why(t Target) (stories []status.Story, err error) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
+	f.mail.deliver(clock.Now()) // so that the events explain the state
 	matches, err := f.find(t)
 	for _, found := range matches {
 		if len(found.members) == 0 {
