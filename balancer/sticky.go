@@ -52,7 +52,7 @@ func (x *exchange) writeStickyCookie(r *http1.Response, backend *pool.Backend) {
 	case cookie.Mode != config.CookieInsert:
 		markCookie(r, cookie, token)
 		return
-	case cookie.Indirect && x.ticket.Pin == token:
+	case x.ticket.Pin == token:
 		return
 	}
 	line := append(append(append(x.worker.scratch[:0], cookie.Name...), '='), token...)

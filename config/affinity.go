@@ -6,7 +6,7 @@ type StickyCookie struct {
 	Name string `toml:"name" default:"lb"`
 	// Mode says whether lb sets a cookie of its own, or marks or replaces the value of one that the backend sets.
 	Mode CookieMode `toml:"mode" default:"insert"`
-	// Indirect hides an inserted cookie from the backends, and does not set it again for a client that has it.
+	// Indirect hides an inserted cookie from the backends.
 	Indirect bool `toml:"indirect" default:"true"`
 	// NoCache marks a response that sets the cookie as private, so that shared caches do not hand it on.
 	NoCache bool `toml:"nocache" default:"true"`

@@ -82,6 +82,8 @@ var Variables = []Variable{
 	{"query_string", "", Request, "the query as sent, without the `?`"},
 	{"query", "NAME", Request, "a query parameter, decoded"},
 	{"raw_query", "NAME", Request, "a query parameter as sent"},
+	{"query_item", "NAME", Request, "likewise, but a condition tries every one of the name, parted by `&` or `;`"},
+	{"cookie_item", "NAME", Request, "a cookie; a condition tries every one of the name"},
 	{"cookie", "NAME", Request, "a cookie"},
 	{"header", "NAME", Request, "a header's first line; a condition tries every line"},
 	{"header_item", "NAME", Request, "the last of a header's comma-separated items; a condition tries every item"},

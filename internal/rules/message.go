@@ -60,7 +60,7 @@ func (c *compiler) messageValue(v *expr.Value) getter {
 	if strings.HasPrefix(name, "header") && !isHost(v) {
 		return c.headerValue(name, v)
 	}
-	view := c.view(v, map[string]string{"cookie": "Cookie", "user": "Authorization"}[name])
+	view := c.view(v, map[string]string{"cookie": "Cookie", "cookie_item": "Cookie", "user": "Authorization"}[name])
 	switch name {
 	case "method":
 		return func(e *Env) []byte { return view(e).method }
@@ -86,11 +86,11 @@ func (c *compiler) messageValue(v *expr.Value) getter {
 			_, query, _ := bytes.Cut(view(e).target, []byte("?"))
 			return query
 		}
-	case "raw_query":
+	case "raw_query", "query_item":
 		return func(e *Env) []byte { return e.parameters(view(e), key, anything) }
 	case "query":
 		return filtered(func(e *Env) []byte { return e.parameters(view(e), key, anything) }, decode)
-	case "cookie":
+	case "cookie", "cookie_item":
 		return func(e *Env) []byte { return view(e).cookie(key) }
 	case "user":
 		return func(e *Env) []byte {
@@ -140,6 +140,12 @@ func (c *compiler) anyOf(v *expr.Value, fits test) condition {
 		view := c.view(v, "")
 		decoded := func(e *Env, raw []byte) bool { return fits(e, decode(e, raw)) }
 		return func(e *Env) bool { return e.parameters(view(e), key, decoded) != nil }
+	case name == "query_item":
+		view := c.view(v, "")
+		return func(e *Env) bool { return e.queryItems(view(e), key, fits) }
+	case name == "cookie_item":
+		view := c.view(v, "Cookie")
+		return func(e *Env) bool { return e.cookieItems(view(e), key, fits) }
 	case name == "header_item":
 		whole := fits
 		fits = func(e *Env, line []byte) bool {

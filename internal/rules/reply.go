@@ -95,6 +95,9 @@ func (c *compiler) page(r *config.Reply) page {
 		} else {
 			e.setStatus(status)
 			e.Response.Del("Content-Type")
+			for _, h := range r.Headers {
+				e.Response.Del(h.Name)
+			}
 		}
 		if contentType != "" {
 			e.Response.Add("Content-Type", e.text(contentType))
