@@ -65,3 +65,8 @@ func setSocketMode(cfg *config.Listener) error {
 	}
 	return nil
 }
+
+// ListenShared binds an address that a successor may bind too.
+func ListenShared(address string) (net.Listener, error) {
+	return binding{address: address, reusePort: true}.listen()
+}

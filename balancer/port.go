@@ -68,7 +68,7 @@ func (p *port) Accept(in netio.Incoming, from *netio.Loop) {
 	p.open.Add(1)
 	p.accepted.Add(1)
 	front := p.front.Load()
-	if from == nil || front.TLS != nil || front.ProxyProtocol {
+	if from == nil || front.TLS != nil || front.ProxyProtocol || front.peeksHello() {
 		p.balancer.engine.Help(func() { p.greet(in, front) })
 		return
 	}
@@ -139,6 +139,9 @@ func (p *port) handshake(raw net.Conn, front *frontend, from *origin) (net.Conn,
 		if unread, err = readProxyHeader(raw, from); err != nil {
 			return nil, err
 		}
+	}
+	if front.peeksHello() {
+		unread = peekHello(raw, unread, front.Timeout.Hello, from)
 	}
 	wire := netio.NewWire(raw, unread)
 	if front.certs == nil {

@@ -63,6 +63,8 @@ type ListenerTimeouts struct {
 	Idle time.Duration `toml:"idle" default:"75s"`
 	// Stall is how long a client may hold up a body. Default: the pool's stall timeout.
 	Stall time.Duration `toml:"stall"`
+	// Hello is how long a TCP listener waits for a TLS hello that it passes through, so that routes can test `tls` and `tls_sni`. Default: it does not look.
+	Hello time.Duration `toml:"hello"`
 }
 
 // Mode is the protocol of a listener.

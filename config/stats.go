@@ -1,5 +1,11 @@
 package config
 
+import (
+	"cmp"
+	"os/user"
+	"strconv"
+)
+
 // Process says whom lb runs as, and how it starts under the name haproxy.
 type Process struct {
 	// User is the name or number of the user that lb becomes, if it starts as root, once it has bound its addresses.
@@ -28,7 +34,10 @@ type StatsSocket struct {
 
 func (s *StatsSocket) fromString(address string) { s.Address = address }
 
-func (s *StatsSocket) validate(r report) { r.listenAddress("address", &s.Address) }
+func (s *StatsSocket) validate(r report) {
+	r.listenAddress("address", &s.Address)
+	r.owner(s.User, s.Group)
+}
 
 // StatsLevel is the authority of a stats socket's clients.
 type StatsLevel string
@@ -62,4 +71,42 @@ const StatsScopeHeader = "Stats-Scope"
 // IsBuiltin reports whether a backend's address is one of lb's own pages.
 func IsBuiltin(address string) bool {
 	return address == BuiltinStats || address == BuiltinStatsAdmin || address == BuiltinMetrics
+}
+
+func (p *Process) validate(r report) { r.owner(p.User, p.Group) }
+
+func (r report) owner(user, group string) {
+	if _, _, err := LookupOwner(user, ""); err != nil && !r.syntaxOnly {
+		r.errorf("user", "%v", err)
+	}
+	if _, _, err := LookupOwner("", group); err != nil && !r.syntaxOnly {
+		r.errorf("group", "%v", err)
+	}
+}
+
+// LookupOwner finds a user and a group, each a name or a number. One that is empty gives -1.
+func LookupOwner(userName, groupName string) (uid, gid int, err error) {
+	uid, userErr := lookupID(userName, func() (string, error) {
+		found, err := user.Lookup(userName)
+		return cmp.Or(found, &user.User{}).Uid, err
+	})
+	gid, groupErr := lookupID(groupName, func() (string, error) {
+		found, err := user.LookupGroup(groupName)
+		return cmp.Or(found, &user.Group{}).Gid, err
+	})
+	return uid, gid, cmp.Or(userErr, groupErr)
+}
+
+func lookupID(name string, lookup func() (id string, err error)) (int, error) {
+	if name == "" {
+		return -1, nil
+	}
+	if id, err := strconv.ParseUint(name, 10, 31); err == nil {
+		return int(id), nil
+	}
+	id, err := lookup()
+	if err != nil {
+		return -1, err
+	}
+	return strconv.Atoi(id)
 }

@@ -25,7 +25,11 @@ func usagef(format string, args ...any) error { return usageError{fmt.Errorf(for
 var errReported = errors.New("failed")
 
 func main() {
-	os.Exit(execute(rootCommand(), os.Args[1:]))
+	root := rootCommand()
+	if namedHAProxy(os.Args[0]) {
+		root = haproxyCommand()
+	}
+	os.Exit(execute(root, os.Args[1:]))
 }
 
 func rootCommand() *cobra.Command {

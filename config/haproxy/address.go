@@ -37,8 +37,6 @@ func (l *line) parseAddress(text string) address {
 			return address{unix: "unix:" + rest}
 		}
 	case "ip", "ipv4", "ipv6", "tcp", "tcp4", "tcp6", "udp", "udp4", "udp6":
-	case "quic4", "quic6":
-		l.failf("lb does not speak QUIC; remove this line, and clients will use HTTP/2")
 	default:
 		l.failf("lb has no %s@ addresses; write host:port or a socket's path", family)
 	}

@@ -17,11 +17,12 @@ type backend struct {
 	probe         probeSettings
 	neverReuses   bool
 	// keepsServer and mayNotRepeat take back what retries and retry-on allow.
-	keepsServer   bool
-	retryMethods  config.RetryMethods
-	mayNotRepeat  bool
-	dynamicCookie bool
-	stickKey      config.Key
+	keepsServer            bool
+	retryMethods           config.RetryMethods
+	mayNotRepeat           bool
+	redispatches, persists bool
+	dynamicCookie          bool
+	stickKey               config.Key
 	// users are the frontends that can send it traffic.
 	users []*proxy
 }
@@ -63,6 +64,7 @@ var backendKeywords = []keyword[*proxy]{
 		if p.keepsServer = l.off || l.accept("0"); p.keepsServer {
 			l.differs("without redispatch lb does not retry, as its retries move to another server")
 		}
+		p.redispatches = !p.keepsServer
 		l.rest()
 	}},
 	{names: "retry-on", where: backOnly, apply: (*proxy).retryOn},
@@ -82,7 +84,10 @@ var backendKeywords = []keyword[*proxy]{
 	{names: "load-server-state-from-file, server-state-file-name", class: differs, note: stateInMemory},
 	{names: "source", class: refused, note: "lb connects from the address that the routing table gives"},
 	{names: "use-server", class: refused, note: "give the server a backend of its own, and choose that with use_backend"},
-	{names: "option persist, force-persist, ignore-persist, persist", class: refused, note: "a cookie holds exactly while its server is up"},
+	{names: "option persist", where: backOnly, class: differs, note: "a server that is down is not tried first; with a cookie it needs `option redispatch`", apply: func(p *proxy, l *line) {
+		p.persists = !l.off
+	}},
+	{names: "force-persist, ignore-persist, persist", class: refused, note: "a cookie holds exactly while its server is up"},
 	{names: "http-send-name-header", class: refused, note: "rules run before the server is chosen"},
 	{names: "appsession", class: refused, note: "use `cookie NAME prefix`"},
 }
@@ -189,5 +194,5 @@ var cookieOptions = newOptions("cookie option", []keyword[*proxy]{
 	{names: "dynamic", class: differs, note: "the values are lb's own, so clients are balanced afresh once", apply: func(p *proxy, _ *line) { p.dynamicCookie = true }},
 	{names: "postonly", class: differs, note: "the cookie is set on the first response, and marked private", apply: func(p *proxy, _ *line) { p.pool.Cookie.NoCache = true }},
 	{names: "maxidle, maxlife", class: differs, note: "the cookie carries no date, and lasts for the browser's session", args: 1},
-	{names: "preserve", class: refused, note: "give lb's cookie a name that the servers do not set"},
+	{names: "preserve", class: differs, note: "lb sets its cookie for a new client even if the server has set one of that name"},
 })

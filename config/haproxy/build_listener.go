@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"time"
 
 	"lb/config"
 )
@@ -33,6 +34,8 @@ func (ld *loader) build() {
 	}
 }
 
+const usualInspectDelay = 5 * time.Second
+
 var everyone = []netip.Prefix{netip.MustParsePrefix("0.0.0.0/0"), netip.MustParsePrefix("::/0")}
 
 // route sends the requests that meet a condition to a pool.
@@ -60,9 +63,17 @@ func (p *proxy) buildListeners() {
 		response = sequence(p.responseRules(), p.afterResponse)
 	} else {
 		connection = sequence(p.connection, p.session, p.content, choices)
+		if p.readsHello {
+			shared.Timeout.Hello = cmp.Or(p.inspectDelay, usualInspectDelay)
+		}
 	}
+	bound := map[string]bool{}
 	for _, b := range p.binds {
 		for _, address := range b.addresses {
+			if bound[address] {
+				continue
+			}
+			bound[address] = true
 			index, listener := len(ld.Config.Listeners), shared
 			ld.Place(b.at, "listener", index)
 			listener.Address, listener.TLS, listener.ProxyProtocol = address, b.listenerTLS(), b.acceptProxy

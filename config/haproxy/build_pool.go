@@ -2,6 +2,7 @@ package haproxy
 
 import (
 	"cmp"
+	"net/http"
 	"reflect"
 	"slices"
 	"strconv"
@@ -35,6 +36,7 @@ func (p *proxy) buildPool() {
 		}
 		return
 	}
+	pool.UnavailableStatus = http.StatusServiceUnavailable
 	pool.KeepAlive = !p.closesServer && !p.neverReuses && !slices.ContainsFunc(p.users, func(user *proxy) bool { return user.closesServer })
 	var request, response []rule
 	// A listen section's rules have already run for its own clients.
@@ -47,7 +49,7 @@ func (p *proxy) buildPool() {
 		response = provided(fromOthers, sequence(p.responseRules(), p.afterResponse))
 		pool.ErrorPages, pool.Compress = p.pages.list(), p.compressed()
 	}
-	pool.Request = ld.placeRules(sequence(request, p.addressRules()), "pool", p.name, "request")
+	pool.Request = ld.placeRules(sequence(request, p.addressRules(), p.forwardedRules()), "pool", p.name, "request")
 	pool.Response = ld.placeRules(response, "pool", p.name, "response")
 }
 
@@ -90,6 +92,9 @@ func (p *proxy) buildRetry() {
 	retry := &p.pool.Retry
 	if p.keepsServer {
 		retry.Attempts = 1
+	}
+	if p.persists && !p.redispatches && p.pool.Cookie != nil {
+		p.loader.Errorf(p.at, "option persist is refused without option redispatch: lb moves the clients of a server that is down")
 	}
 	for _, user := range p.users {
 		if p.mayNotRepeat = p.mayNotRepeat || user.mayNotRepeat; user.retryMethods != config.AllMethods {
@@ -215,7 +220,7 @@ func (s *server) backendTLS() config.BackendTLS {
 	switch tls.ServerName = cmp.Or(tls.ServerName, s.verifyHost); {
 	case !s.verify:
 		tls.Verify, tls.CA = config.VerifyNone, ""
-	case tls.ServerName == "":
+	case tls.ServerName == "" && tls.CA != "":
 		tls.Verify = config.VerifyChain
 	default:
 		tls.Verify = config.VerifyFull

@@ -3,6 +3,7 @@ package haproxy
 import (
 	"cmp"
 	"encoding/binary"
+	"net/url"
 	"regexp"
 	"strings"
 
@@ -14,9 +15,11 @@ type probeSettings struct {
 	// Probe holds the HTTP request, and the place and tests that http-check lines give.
 	config.Probe
 	// kind is the last option that chose one: "httpchk", "tcp-check", "external-check" or a protocol's check.
-	kind       string
-	script     []config.ProbeStep // of tcp-check lines
-	canned     []config.ProbeStep // of a protocol's check
+	kind   string
+	script []config.ProbeStep // of tcp-check lines
+	canned []config.ProbeStep // of a protocol's check
+	// sent is the http-check send line, which wins over option httpchk wherever that stands.
+	sent       *line
 	command    string
 	ssl        bool
 	connects   int
@@ -25,10 +28,15 @@ type probeSettings struct {
 	ownStatus bool
 }
 
+// httpCheck wraps a keyword of HTTP checks. A proxy's first one drops the http-check lines of its defaults.
 func httpCheck(apply func(*probeSettings, *line)) func(*proxy, *line) {
 	return func(p *proxy, l *line) {
 		if probe := &p.probe; p.overrides(l, "http-check") {
 			probe.Expectations, probe.ownStatus, probe.connects = config.Defaults[config.Expectations](), false, 0
+			if l.keyword != "http-check expect" {
+				probe.sent = nil
+				probe.resetRequest()
+			}
 		}
 		apply(&p.probe, l)
 	}
@@ -53,7 +61,7 @@ func expectRegex(pattern string) []config.Expect {
 }
 
 var checkKeywords = []keyword[*proxy]{
-	{names: "option httpchk", where: backOnly, apply: func(p *proxy, l *line) { p.probe.httpchk(l) }},
+	{names: "option httpchk", where: backOnly, apply: httpCheck((*probeSettings).httpchk)},
 	{names: "http-check send", where: backOnly, apply: httpCheck((*probeSettings).send)},
 	{names: "http-check expect", where: backOnly, apply: httpCheck((*probeSettings).expectHTTP)},
 	{names: "http-check connect", note: "one to a check", where: backOnly, apply: httpCheck((*probeSettings).connect)},
@@ -130,17 +138,29 @@ func mysqlCheck(l *line) []config.ProbeStep {
 		config.ProbeStep{SendHex: "\x01\x00\x00\x00\x01"})
 }
 
-func (probe *probeSettings) httpchk(l *line) {
-	probe.kind, probe.Method, probe.Path, probe.HTTPVersion = l.keyword, "OPTIONS", "/", config.ProbeHTTP10
+func (probe *probeSettings) resetRequest() {
+	probe.Method, probe.Path, probe.HTTPVersion = "OPTIONS", "/", config.ProbeHTTP10
 	probe.Host, probe.Headers, probe.Body = "", nil, ""
-	if l.off {
+}
+
+func (probe *probeSettings) httpchk(l *line) {
+	if probe.kind = l.keyword; l.off {
 		probe.kind = ""
 	}
+	probe.resetRequest()
+	probe.readRequestLine(l)
+	if probe.sent != nil {
+		again := *probe.sent
+		probe.readSend(&again)
+	}
+}
+
+func (probe *probeSettings) readRequestLine(l *line) {
 	if len(l.words) > 1 {
 		probe.Method = l.word("")
 	}
 	if l.more() {
-		probe.Path = l.word("")
+		probe.setTarget(l.word(""))
 	}
 	if !l.more() {
 		return
@@ -157,6 +177,14 @@ func (probe *probeSettings) httpchk(l *line) {
 	}
 	if l.more() {
 		probe.Host = l.word("")
+	}
+}
+
+// setTarget takes a path, or a whole URL whose host then goes in Host.
+func (probe *probeSettings) setTarget(target string) {
+	probe.Path = target
+	if whole, err := url.Parse(target); err == nil && whole.Host != "" && whole.Scheme != "" {
+		probe.Path, probe.Host = whole.RequestURI(), whole.Host
 	}
 }
 
@@ -189,15 +217,20 @@ func (probe *probeSettings) header(name, value string) {
 const oneExchange = "a check is one connection and one request in lb; keep the one that matters most"
 
 func (probe *probeSettings) send(l *line) {
-	if probe.ownStatus {
+	if probe.sent != nil {
 		l.failf(oneExchange)
 	}
+	probe.sent = new(*l)
+	probe.readSend(l)
+}
+
+func (probe *probeSettings) readSend(l *line) {
 	for l.more() {
 		switch option, value := l.choice("meth", "uri", "ver", "hdr", "body", "comment"), l.word("a value"); option {
 		case "meth":
 			probe.Method = value
 		case "uri":
-			probe.Path = value
+			probe.setTarget(value)
 		case "ver":
 			probe.version(l, value)
 		case "body":

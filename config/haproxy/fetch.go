@@ -26,11 +26,43 @@ func of(d direction, fetch fetchFunc) fetchFunc {
 	return func(s *sample, l *line) {
 		fetch(s, l)
 		s.absent = s.direction != d && s.direction != inLog
+		s.readsHTTP(l)
 	}
 }
 
 func ofRequest(match string, values ...string) fetchFunc {
 	return of(onRequest, value(match, values...))
+}
+
+// terminates counts the proxy's bind lines with ssl.
+func (p *proxy) terminates() (n int) {
+	for _, b := range p.binds {
+		if b.ssl {
+			n++
+		}
+	}
+	return n
+}
+
+// ofHello is a fetch from a handshake that passes through. Once TLS is terminated, HAProxy finds none.
+func ofHello(fetch fetchFunc) fetchFunc {
+	return func(s *sample, l *line) {
+		fetch(s, l)
+		p := s.proxy
+		if s.absent = p.mode == config.ModeHTTP || p.terminates() > 0; !s.absent {
+			p.readsHello = true
+		} else if p.mode == config.ModeTCP && p.terminates() < len(p.binds) {
+			l.failf("give the bind lines with ssl and those without a frontend each")
+		}
+	}
+}
+
+// ofTLS is a fetch from terminated TLS, which lb must not answer from a handshake that passes through.
+func ofTLS(fetch fetchFunc) fetchFunc {
+	return func(s *sample, l *line) {
+		fetch(s, l)
+		s.absent = s.proxy.mode == config.ModeTCP && len(s.proxy.binds) > 0 && s.proxy.terminates() == 0
+	}
 }
 
 // header is the hdr and fhdr family. The keyword's own prefix and suffix tell which member.
@@ -124,9 +156,9 @@ var fetchKeywords = []keyword[*sample]{
 		value("int", "backends_up.")(s, l)
 	}},
 
-	{names: "ssl_fc", apply: value("bool", "tls")},
-	{names: "ssl_fc_sni", apply: value("str", "tls_sni")},
-	{names: "ssl_fc_has_sni", apply: value("bool", "tls_sni|length")},
+	{names: "ssl_fc", apply: ofTLS(value("bool", "tls"))},
+	{names: "ssl_fc_sni", apply: ofTLS(value("str", "tls_sni"))},
+	{names: "ssl_fc_has_sni", apply: ofTLS(value("bool", "tls_sni|length"))},
 	{names: "ssl_fc_protocol", apply: value("str", "tls_version")},
 	{names: "ssl_fc_alpn", apply: value("str", "tls_alpn")},
 	{names: "ssl_fc_cipher", class: differs, note: "ciphers have their IANA names", apply: value("str", "tls_cipher")},
@@ -138,17 +170,16 @@ var fetchKeywords = []keyword[*sample]{
 		}
 		value("str", "tls_client_name")(s, l)
 	}},
-	{names: "req.ssl_sni, req_ssl_sni", apply: func(s *sample, l *line) {
-		s.proxy.readsHello = true
-		value("str", "tls_sni")(s, l)
-	}},
-	{names: "req.ssl_hello_type, req_ssl_hello_type", apply: func(s *sample, l *line) {
-		s.proxy.readsHello = true
-		value("int", "tls_hello")(s, l)
-	}},
+	{names: "req.ssl_sni, req_ssl_sni", apply: ofHello(value("str", "tls_sni"))},
+	{names: "req.ssl_hello_type, req_ssl_hello_type", apply: ofHello(value("int", "tls"))},
 
-	{names: "req.proto_http, req_proto_http", note: "in HTTP mode", apply: value("bool", "method|length")},
-	{names: "method, capture.req.method", apply: value("str", "method")},
+	{names: "req.proto_http, req_proto_http", note: "in HTTP mode", apply: ofRequest("bool", "method|length")},
+	{names: "method, capture.req.method", apply: func(s *sample, l *line) {
+		s.readsHTTP(l)
+		if value("str", "method")(s, l); l.loader.setsMethod {
+			s.values[0] = "original.method"
+		}
+	}},
 	{names: "path", apply: ofRequest("str", "raw_path")},
 	{names: "url, pathq", apply: ofRequest("str", "target")},
 	{names: "capture.req.uri", apply: value("str", "original.target")},
@@ -156,11 +187,15 @@ var fetchKeywords = []keyword[*sample]{
 	{names: "query", apply: ofRequest("str", "query_string")},
 	{names: "base", apply: ofRequest("str", "header.Host", "raw_path")},
 	{names: "baseq", apply: ofRequest("str", "header.Host", "target")},
+	{names: "base32, base32+src, url32+src", note: "as keys of a stick table", apply: func(s *sample, l *line) {
+		parts := map[string][]string{"base32": {"raw_path"}, "base32+src": {"raw_path", "client|prefix(' ')"}, "url32+src": {"target", "client|prefix(' ')"}}
+		ofRequest("str", append([]string{"header.Host"}, parts[l.keyword]...)...)(s, l)
+	}},
 	{names: "req.ver, req_ver", apply: ofRequest("str", "protocol|field(2,/)")},
-	{names: "urlp, url_param", apply: ofRequest("str", "raw_query.")},
-	{names: "urlp_val", apply: ofRequest("int", "raw_query.")},
-	{names: "req.cook, cook, cookie", apply: ofRequest("str", "cookie.")},
-	{names: "req.cook_val, cook_val", apply: ofRequest("int", "cookie.")},
+	{names: "urlp, url_param", apply: ofRequest("str", "query_item.")},
+	{names: "urlp_val", apply: ofRequest("int", "query_item.")},
+	{names: "req.cook, cook, cookie", apply: ofRequest("str", "cookie_item.")},
+	{names: "req.cook_val, cook_val", apply: ofRequest("int", "cookie_item.")},
 	{names: "hdr, hdr_cnt, hdr_val, hdr_ip, req.hdr, req.hdr_cnt, req.hdr_val, req.hdr_ip, req.fhdr", apply: header},
 	{names: "shdr, shdr_cnt, shdr_val, shdr_ip, res.hdr, res.hdr_cnt, res.hdr_val, res.hdr_ip, res.fhdr", apply: header},
 	{names: "status", apply: of(onResponse, value("int", "status"))},
@@ -215,6 +250,7 @@ var converters = newTable("converter", []keyword[*sample]{
 	{names: "base64", apply: filter("base64", "str", 0)},
 	{names: "hex", apply: filter("hex", "str", 0)},
 	{names: "add", apply: filter("add", "int", 1)},
+	{names: "http_date", apply: filter("utc_date('Mon, 02 Jan 2006 15:04:05 GMT')", "str", 0)},
 	{names: "bool", apply: filter("replace('^-?0*[1-9].*',1)", "bool", 0)},
 	{names: "host_only", apply: filter(`lower|replace(':\d*$','')`, "str", 0)},
 	{names: "ipmask", apply: func(s *sample, l *line) {
@@ -234,6 +270,9 @@ var converters = newTable("converter", []keyword[*sample]{
 		l.regex(pattern)
 		s.args = []string{pattern, goReplacement(with)}
 		filter(name, "str", 2)(s, l)
+	}},
+	{names: "table_*", note: "for the counts that `stick-table` can store", apply: func(s *sample, l *line) {
+		s.countIn(l, s.arg(l, 0), strings.TrimPrefix(l.keyword, "table_"))
 	}},
 	{names: "map, map_str, map_beg, map_end, map_sub, map_dir, map_dom, map_reg, map_ip, map_int", apply: (*sample).lookUp},
 	{names: "lua.*", class: refused, note: noLua},

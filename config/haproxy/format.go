@@ -38,7 +38,7 @@ var formatTags = map[string]string{
 	"bc": unmeasured, "sc": unmeasured, "sq": unmeasured, "bq": unmeasured,
 }
 
-var formatTag = regexp.MustCompile(`%(?:%|(\{[^}]*\})?(?:\[([^\]]*)\]|([A-Za-z]\w*)))`)
+var formatTag = regexp.MustCompile(`%(?:%|(\{[^}]*\})?(?:\[([^\]]*)\]|([A-Za-z][A-Za-z0-9]*)))`)
 
 // format turns a log format, which HAProxy also uses in rules, into a template.
 func (p *proxy) format(l *line, text string, d direction) config.Template {

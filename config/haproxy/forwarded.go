@@ -50,3 +50,12 @@ func addressRule(front, back *addressHeader) []config.Rule {
 	}
 	return []config.Rule{{When: when, AddHeader: &config.Header{Name: name, Value: config.Template("{" + back.value + "}")}}}
 }
+
+// forwardedRules add RFC 7239's header, in which an IPv6 address is quoted.
+func (p *proxy) forwardedRules() []rule {
+	if !p.forwarded {
+		return nil
+	}
+	const value = `proto=http{tls|replace(0,'')|replace(1,s)};for={client|replace('^(.*:.*)$','"[${1}]"')}`
+	return []rule{{config.Rule{AddHeader: &config.Header{Name: "Forwarded", Value: value}}, p.at}}
+}

@@ -18,6 +18,8 @@ type frontend struct {
 	// readsHello says that a rule looks into a TLS handshake that passes through.
 	readsHello   bool
 	inspectDelay time.Duration
+	// httpFetches are the lines that read a request in TCP mode.
+	httpFetches  []config.Position
 	monitorURI   string
 	monitorFails []config.Condition
 }
@@ -32,7 +34,7 @@ type backendSwitch struct {
 }
 
 var frontendKeywords = []keyword[*proxy]{
-	{names: "bind", where: frontOnly | notInDefaults, apply: (*proxy).bind},
+	{names: "bind", where: frontOnly | notInDefaults | earliest, apply: (*proxy).bind},
 	{names: "maxconn", where: frontOnly, apply: func(p *proxy, l *line) { p.maxconn = l.number() }},
 	{names: "default_backend", where: frontOnly, apply: func(p *proxy, l *line) {
 		name := l.word("a backend's name")
@@ -70,6 +72,10 @@ type bind struct {
 func (p *proxy) bind(l *line) {
 	b := &bind{at: l.at, tls: config.Defaults[config.ListenerTLS](), verify: "none"}
 	b.tls.HTTP2 = false
+	if strings.HasPrefix(l.peek(), "quic4@") || strings.HasPrefix(l.peek(), "quic6@") {
+		l.differs("bind %s: lb does not speak QUIC, so clients stay on TCP", l.rest()[0])
+		return
+	}
 	for text := range strings.SplitSeq(l.word("an address"), ",") {
 		a := l.parseAddress(text)
 		if !a.hasPort() {

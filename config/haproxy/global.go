@@ -70,8 +70,14 @@ var envKeywords = newTable("global keyword", []keyword[*loader]{
 var globalKeywords = newTable("global keyword", envKeywords.rows, []keyword[*loader]{
 	{names: "maxconn", apply: func(ld *loader, l *line) { ld.maxconn, ld.maxconnAt = l.number(), l.at }},
 	{names: "log", apply: func(ld *loader, l *line) { ld.logs = append(ld.logs, l.logTarget()) }},
-	{names: "user, uid", apply: func(ld *loader, l *line) { ld.Config.Process.User = l.word("a user") }},
-	{names: "group, gid", apply: func(ld *loader, l *line) { ld.Config.Process.Group = l.word("a group") }},
+	{names: "user, uid", apply: func(ld *loader, l *line) {
+		ld.Config.Process.User = l.word("a user")
+		ld.Place(l.at, "process", "user")
+	}},
+	{names: "group, gid", apply: func(ld *loader, l *line) {
+		ld.Config.Process.Group = l.word("a group")
+		ld.Place(l.at, "process", "group")
+	}},
 	{names: "daemon", note: "under the name `haproxy`; `lb run` is like `-db`", apply: func(ld *loader, _ *line) { ld.Config.Process.Daemon = true }},
 	{names: "pidfile", note: "under the name `haproxy`; `lb run` is like `-db`", apply: func(ld *loader, l *line) {
 		ld.Config.Process.PIDFile = l.path("", l.word("a file"))
@@ -107,7 +113,8 @@ var globalKeywords = newTable("global keyword", envKeywords.rows, []keyword[*loa
 			"expose-experimental-directives, expose-deprecated-directives, debug, quiet, zero-warning, node, description, localpeer, cluster-secret, limited-quic, " +
 			"stats timeout, stats maxconn, stats bind-process, httpclient.*, lua-prepend-path, pp2-never-send-local, h1-accept-payload-with-any-method, " +
 			"h2-workaround-bogus-websocket-clients, ssl-dh-param-file, ssl-engine, ssl-mode-async, ssl-provider, ssl-provider-path, ssl-propquery, " +
-			"ssl-skip-self-issued-ca, ssl-load-extra-del-ext, ssl-load-extra-files, key-base",
+			"ssl-skip-self-issued-ca, ssl-load-extra-del-ext, ssl-load-extra-files, key-base, harden.*, ocsp-update.*, max-threads-per-group, " +
+			"prealloc-fd, warn-blocked-traffic-after, dns-accept-family",
 		class: noBearing,
 	},
 	{names: "chroot", class: differs, note: "lb does not change its root directory; confine it with a container or systemd"},

@@ -131,13 +131,3 @@ func (t *table[T]) applyAll(target T, lines []*line) {
 		l.report()
 	}
 }
-
-func (t *table[T]) docs() []directive.Row {
-	var rows []directive.Row
-	for _, row := range t.rows {
-		for name := range strings.SplitSeq(row.names, ", ") {
-			rows = append(rows, directive.Row{Name: name, Class: row.class, Note: row.note})
-		}
-	}
-	return rows
-}

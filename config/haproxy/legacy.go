@@ -14,8 +14,8 @@ import (
 var (
 	// namedHeader matches an expression that starts with a header's name.
 	namedHeader = regexp.MustCompile(`^\^?\(?([A-Za-z][\w-]*)\)?(:|\$?$|\.\*)`)
-	// firstLine matches one that goes on to a path after a method.
-	firstLine = regexp.MustCompile(`^\^?[^/]*(?: |\\s)[^/]*/|^\^?\(?\[\^ :?\]|^\^?\(?\(?(?:GET|POST|PUT|HEAD|DELETE)\b`)
+	// firstLine matches one that no header line can match.
+	firstLine = regexp.MustCompile(`^\^\(*(?:\[\^(?: :|: )\]|GET\b|POST\b|PUT\b|HEAD\b|DELETE\b)`)
 )
 
 const oneHeaderOnly = "lb cannot tell which header the expression is for; start it with ^Name: or write an http-request or http-response rule"
@@ -63,9 +63,17 @@ var legacyKeywords = []keyword[*proxy]{
 		}
 		a.changeHeader(l, match[1], change)
 	})},
+	{names: "reqdeny, reqideny", note: "for a header that the expression names", where: httpOnly, apply: legacy(func(a *action, l *line) {
+		pattern := l.word("a regular expression")
+		if match := namedHeader.FindStringSubmatch(pattern); match != nil && match[2] == ":" && pattern[0] == '^' && !strings.Contains(pattern, "|^") {
+			a.add(config.Rule{When: a.headerLineTest(l, match[1], pattern), Deny: http.StatusForbidden})
+		} else {
+			l.failf(oneHeaderOnly)
+		}
+	})},
 	{names: "block", where: httpOnly, apply: legacy(func(a *action, _ *line) { a.add(config.Rule{Deny: http.StatusForbidden}) })},
 	{
-		names: "reqdeny, reqideny, reqallow, reqiallow, reqpass, reqipass, reqtarpit, reqitarpit, reqsetbe, reqisetbe, rspdeny, rspideny",
+		names: "reqallow, reqiallow, reqpass, reqipass, reqtarpit, reqitarpit, reqsetbe, reqisetbe, rspdeny, rspideny",
 		class: refused, note: "write it as an http-request or use_backend rule with an ACL",
 	},
 }
@@ -97,7 +105,10 @@ func (a *action) replaceLine(l *line) {
 		}
 		value := "{match.1|prefix(" + config.Quote(name+": ") + ")" + rewrite + "|replace('^[^:]*: *','')}"
 		a.changeHeader(l, name, config.Rule{ReplaceHeader: &config.ReplaceHeader{Name: name, Match: "^(.+)$", With: config.Template(value)}})
-	case a.direction == onRequest && firstLine.MatchString(pattern):
+	case a.direction == onRequest && (firstLine.MatchString(pattern) || strings.Contains(pattern, "/")):
+		if !firstLine.MatchString(pattern) {
+			l.differs("%s: lb applies the expression to the request line, and not to headers that it may match too", l.keyword)
+		}
 		const stored = "var.request_line"
 		matches := config.Test(stored, "matches", caseOf(l)+pattern)
 		a.add(config.Rule{SetVar: &config.Header{Name: "request_line", Value: requestLine}})

@@ -194,7 +194,7 @@ var timeUnits = map[string]time.Duration{
 func (l *line) duration() time.Duration { return l.parseDuration(l.scalar("a time", "1s")) }
 
 func (l *line) parseDuration(word string) time.Duration {
-	const longest = math.MaxInt32 * time.Millisecond
+	const longest = 10 * 365 * 24 * time.Hour
 	suffix := strings.TrimLeft(word, "0123456789")
 	count, err := strconv.ParseInt(strings.TrimSuffix(word, suffix), 10, 64)
 	unit := timeUnits[suffix]
@@ -202,7 +202,7 @@ func (l *line) parseDuration(word string) time.Duration {
 	case err != nil || unit == 0:
 		l.failf("%q is not a time; write a whole number of milliseconds, or add us, ms, s, m, h or d", word)
 	case count > int64(longest/unit):
-		l.failf("%s is longer than the limit of 24.8 days", word)
+		l.failf("%s is longer than the limit of ten years", word)
 	default:
 		return (time.Duration(count)*unit + time.Millisecond - 1).Truncate(time.Millisecond)
 	}

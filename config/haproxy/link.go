@@ -24,6 +24,7 @@ func (ld *loader) link() {
 		if p.front {
 			p.link()
 		}
+		p.checkHTTPFetches()
 	}
 }
 
@@ -51,6 +52,19 @@ func (p *proxy) link() {
 		p.loader.Errorf(p.at, "a TCP frontend cannot use both TCP and HTTP backends in lb; give each kind a frontend")
 	default:
 		p.mode = config.ModeHTTP // HAProxy switches when it has chosen the backend
+	}
+}
+
+// checkHTTPFetches covers HAProxy's reading of a request in TCP mode, if it has happened to arrive or is waited for.
+func (p *proxy) checkHTTPFetches() {
+	for _, at := range p.httpFetches {
+		switch {
+		case p.mode == config.ModeHTTP:
+		case p.inspectDelay > 0:
+			p.loader.Errorf(at, "lb does not read HTTP in TCP mode; use mode http")
+		default:
+			p.loader.Notef(at, config.Differs, "in TCP mode this never has a value, where HAProxy's depends on timing; use mode http")
+		}
 	}
 }
 

@@ -29,10 +29,12 @@ type loader struct {
 	global
 	sections []*section
 	// env holds what setenv and its kin have changed; nil is unset.
-	env      map[string]*string
-	spent    int
-	proxies  []*proxy
-	backends map[string]*proxy
+	env map[string]*string
+	// setsMethod says that some rule changes the method, which HAProxy's fetches do not notice.
+	setsMethod bool
+	spent      int
+	proxies    []*proxy
+	backends   map[string]*proxy
 
 	resolvers  map[string]*config.DNS
 	userlists  map[string]*userlist

@@ -49,6 +49,7 @@ type proxy struct {
 	// closesClient and closesServer end each connection after one response.
 	closesClient, closesServer bool
 	forwardFor, originalTo     *addressHeader
+	forwarded                  bool
 
 	frontend
 	backend
@@ -214,10 +215,11 @@ var generalKeywords = []keyword[*proxy]{
 	}},
 	{names: "option forwardfor", where: httpOnly, apply: func(p *proxy, l *line) { p.forwardFor = l.addressHeader("X-Forwarded-For", "client") }},
 	{names: "option originalto", where: httpOnly, apply: func(p *proxy, l *line) { p.originalTo = l.addressHeader("X-Original-To", "local") }},
+	{names: "option forwarded", note: "with no arguments", where: backOnly | httpOnly, apply: func(p *proxy, l *line) { p.forwarded = !l.off }},
 	{names: "compression algo, compression algo-res", where: httpOnly, apply: (*proxy).compressionAlgorithms},
 	{names: "compression type, compression type-res", where: httpOnly, apply: func(p *proxy, l *line) {
-		p.compression().Types = each(l.rest(), func(prefix string) string {
-			if prefix, _, _ = strings.Cut(strings.TrimRight(prefix, ",*"), ";"); !strings.Contains(prefix, "/") || strings.HasSuffix(prefix, "/") {
+		p.compression().Types = each(strings.Fields(strings.ReplaceAll(strings.Join(l.rest(), " "), ",", " ")), func(prefix string) string {
+			if prefix, _, _ = strings.Cut(strings.TrimRight(prefix, "*"), ";"); !strings.Contains(prefix, "/") || strings.HasSuffix(prefix, "/") {
 				return prefix + "*"
 			}
 			return prefix
@@ -227,7 +229,7 @@ var generalKeywords = []keyword[*proxy]{
 	{
 		names: "id, guid, description, bind-process, backlog, fullconn, max-keep-alive-queue, filter compression, filter cache, filter trace, grace, " +
 			"option contstats, option socket-stats, option splice-auto, option splice-request, option splice-response, option tcp-smart-accept, " +
-			"option tcp-smart-connect, option http-no-delay, option nolinger, option independent-streams, option independant-streams, option http-use-htx, " +
+			"option tcp-smart-connect, option http-no-delay, option nolinger, option independent-streams, option http-use-htx, " +
 			"option http-pretend-keepalive, option idle-close-on-response, option disable-h2-upgrade",
 		class: noBearing,
 	},

@@ -13,12 +13,12 @@ const site = "defaults\n mode http\nlisten site\n bind :80\n server a 10.0.0.1:8
 
 func TestRefusalsNameLineAndCause(t *testing.T) {
 	for line, want := range map[string]string{
-		"balanse roundrobin":                         `did you mean "balance"`,
+		"balnce roundrobin":                          `did you mean "balance"`,
 		"option httpchek":                            `did you mean "option httpchk"`,
 		"timeout sever 5s":                           `did you mean "timeout server"`,
 		"timeout server 5 s":                         `unexpected "s"`,
 		"timeout server 1.5s":                        "is not a time",
-		"timeout server 25d":                         "24.8 days",
+		"timeout server 9999d":                       "ten years",
 		"server b 10.0.0.2:80 chek":                  `did you mean "check"`,
 		"server b 10.0.0.2:99999":                    "not a port",
 		"server b 10.0.0.2:80 weight 300":            "from 0 to 256",
@@ -38,7 +38,7 @@ func TestRefusalsNameLineAndCause(t *testing.T) {
 		"http-request lua.hello":                     "runs no Lua",
 		"http-request set-header X %[pth]":           `did you mean "path"`,
 		"http-request set-var(sess.a) src":           "name it txn.a",
-		"reqdeny ^GET":                               "write it as an http-request",
+		"reqallow ^GET":                              "write it as an http-request",
 		"reqrep a b":                                 "cannot tell which header",
 		"bind :443 ssl crt a.pem crl-file a.crl":     "no revocation lists",
 		"bind 8080":                                  "has no port",

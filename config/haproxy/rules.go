@@ -53,7 +53,7 @@ func (a *action) finish(l *line, list *[]rule) {
 		a.then(when)
 	}
 	if when == never {
-		l.differs("the condition never holds here, as in HAProxy; a response rule can test the request through set-var")
+		l.differs("the condition can never hold here, in HAProxy or in lb")
 		return
 	}
 	for _, made := range a.made {

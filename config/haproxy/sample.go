@@ -55,6 +55,10 @@ func (s *sample) subject() string {
 
 // filtered gives the sample after one of lb's filters.
 func (s sample) filtered(l *line, filter string) *sample {
+	if s.values == nil && filter == "lower" {
+		s.text = strings.ToLower(s.text)
+		return &s
+	}
 	values := make([]string, len(s.values))
 	for i, value := range s.values {
 		values[i] = value + "|" + filter
@@ -145,4 +149,11 @@ func cutCall(l *line, expression string) (name string, args []string, rest strin
 	}
 	l.failf("%q lacks a \")\"", expression)
 	return name, nil, ""
+}
+
+// readsHTTP notes a fetch that has no value unless the proxy turns out to be in HTTP mode.
+func (s *sample) readsHTTP(l *line) {
+	if s.proxy.mode == config.ModeTCP && s.direction == onRequest && !l.inherited {
+		s.proxy.httpFetches = append(s.proxy.httpFetches, l.at)
+	}
 }

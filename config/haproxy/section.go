@@ -1,6 +1,7 @@
 package haproxy
 
 import (
+	"slices"
 	"strings"
 
 	"lb/config"
@@ -42,6 +43,7 @@ func (f *file) add(l *line) {
 		envKeywords.apply(ld, l)
 		l.end()
 	default:
+		ld.setsMethod = ld.setsMethod || slices.Contains(l.words, "set-method")
 		f.section.lines = append(f.section.lines, l.detach())
 	}
 }

@@ -1,6 +1,9 @@
 package haproxy
 
 import (
+	"cmp"
+	"errors"
+	"slices"
 	"strconv"
 	"strings"
 	"time"
@@ -188,3 +191,30 @@ var serverOptions = newOptions("server option", []keyword[*server]{
 })
 
 const noTLVs = "the PROXY header carries only the addresses"
+
+// Server reads the words after "add server BACKEND/NAME" on a stats socket.
+// A check takes its probe from the pool's.
+func Server(name string, words []string, pool *config.Pool) (config.Backend, error) {
+	p := &proxy{loader: newLoader("", config.Options{}), backend: newBackend()}
+	l := &line{loader: p.loader, keyword: "add server", words: words}
+	if slices.ContainsFunc(words, variable.MatchString) {
+		l.failf("variables are not expanded here")
+	}
+	p.addServer(l, name, 1)
+	s := p.servers[0]
+	if s.ssl != (pool.TLS != nil) || s.proxy != pool.ProxyProtocol || !s.address.hasPort() {
+		l.failf("the server needs a port, and the ssl and send-proxy of the backend's others")
+	}
+	if l.err != nil {
+		return config.Backend{}, l.err
+	}
+	b := s.backend
+	b.Check, b.Disabled = p.checkOf(s), true
+	b.Check.Probe, b.Check.Port = pool.Check.Probe, cmp.Or(s.check.Port, pool.Check.Port)
+	if b.Check.Interval <= 0 || b.Check.Rise < 1 || b.Check.Fall < 1 {
+		return b, errors.New("inter, rise and fall must be above 0")
+	}
+	var err error
+	b.Address, err = config.BackendAddress(s.address.withPort(0))
+	return b, err
+}

@@ -1,7 +1,6 @@
 package haproxy
 
 import (
-	"cmp"
 	"regexp"
 	"slices"
 	"strings"
@@ -61,7 +60,7 @@ func (p *proxy) stickTable(l *line) {
 	for l.more() {
 		switch l.choice("type", "size", "len", "expire", "store", "nopurge", "peers", "srvkey") {
 		case "expire":
-			expiry = cmp.Or(l.duration(), expiry)
+			expiry = leastOf(l.duration(), expiry)
 		case "store":
 			stored += "," + l.word("types")
 		case "nopurge":
@@ -199,19 +198,33 @@ func (s *sample) counter(l *line) {
 	if len(s.args) > 0 {
 		t.table = s.args[0]
 	}
-	table := named(l, "stick-table", l.loader.stickTable, t.table)
 	switch {
-	case table == nil:
-	case storable[stored] == "":
-		l.failf("lb does not count %s; it counts connections, requests, errors and gpc0 and gpc1", stored)
-	case table.counters[stored] == nil:
-		l.failf("the stick-table of %s does not store %s", table.name, stored)
 	case tracked:
-		value("int", "counter."+table.use(l.loader, stored))(s, l)
+		value("int", "counter."+l.counterOf(t.table, stored))(s, l)
 	case counterFetch.MatchString(t.key):
 		l.failf("a counter cannot be the key of another")
 	default:
-		*s = *s.proxy.sample(l, t.key, inLog).filtered(l, "counter("+table.use(l.loader, stored)+")")
-		s.match = "int"
+		*s = *s.proxy.sample(l, t.key, inLog)
+		s.countIn(l, t.table, stored)
 	}
+}
+
+// countIn looks the sample up as a key.
+func (s *sample) countIn(l *line, table, stored string) {
+	*s = *s.filtered(l, "counter("+l.counterOf(table, stored)+")")
+	s.match = "int"
+}
+
+// counterOf names the counter for one thing that a table stores.
+func (l *line) counterOf(name, stored string) string {
+	switch table := named(l, "stick-table", l.loader.stickTable, name); {
+	case table == nil:
+	case storable[stored] == "":
+		l.failf("lb has no %s; it counts connections, requests and errors, and gpc0 and gpc1 by the action sc-inc-gpc", l.keyword)
+	case table.counters[stored] == nil:
+		l.failf("the stick-table of %s does not store %s", name, stored)
+	default:
+		return table.use(l.loader, stored)
+	}
+	return ""
 }

@@ -18,6 +18,7 @@ import (
 	"lb/internal/fleet"
 	"lb/internal/latency"
 	"lb/internal/logging"
+	"lb/internal/stats"
 	"lb/internal/status"
 )
 
@@ -47,6 +48,7 @@ type Daemon struct {
 
 	options   Options
 	admin     *admin.Server
+	stats     *stats.Server
 	readiness readiness
 	started   time.Time
 	current   atomic.Pointer[generation]
@@ -68,7 +70,9 @@ func start(options Options) (*Daemon, error) {
 		return nil, err
 	}
 	d := &Daemon{options: options, started: time.Now(), Fleet: fleet.New(log)}
-	if d.Balancer, err = balancer.New(balancer.Options{Log: log, Fleet: d.Fleet}); err != nil {
+	d.stats = stats.New(d, d.Fleet)
+	d.current.Store(&generation{Loaded: loaded}) // a stats page may be asked for as soon as its listener is bound
+	if d.Balancer, err = balancer.New(balancer.Options{Log: log, Fleet: d.Fleet, Builtins: d.stats.Builtins()}); err != nil {
 		d.Fleet.Close()
 		return nil, err
 	}
@@ -91,14 +95,23 @@ func (d *Daemon) apply(loaded *config.Loaded, record status.Config) error {
 	if err != nil {
 		return err
 	}
+	statsChange, err := d.stats.Prepare(loaded.Config)
+	if err != nil {
+		adminChange.Abort()
+		return err
+	}
 	if err := d.Balancer.Apply(loaded.Config); err != nil {
 		adminChange.Abort()
+		statsChange.Abort()
 		return err
 	}
 	record.Loaded, record.Error = time.Now(), ""
 	d.current.Store(&generation{loaded, record})
 	d.followLogSettings(loaded.Config)
 	adminChange.Commit()
+	if err := statsChange.Commit(); err != nil {
+		d.options.Log.Logger.Error().Err(err).Msg("a stats socket cannot be reached")
+	}
 	for _, note := range loaded.Notes {
 		if note.Kind == config.Differs {
 			d.options.Log.Logger.Warn().Msg(note.String())
@@ -166,6 +179,7 @@ func (d *Daemon) Status() status.Status {
 // close releases everything once the requests have ended or ctx has, and returns how many were cut.
 // Probes and the admin server go last: draining requests may still be retried, and watched.
 func (d *Daemon) close(ctx context.Context) (cut int) {
+	d.stats.Close()
 	cut = d.Balancer.Shutdown(ctx)
 	d.admin.Close()
 	d.Fleet.Close()

@@ -21,6 +21,7 @@ type Action uint8
 const (
 	Reload Action = iota
 	Drain         // stop gracefully; a second one exits at once
+	Finish        // stop gracefully, however often it comes
 	Exit          // stop at once
 )
 
@@ -48,10 +49,14 @@ func Run(ctx context.Context, options Options) error {
 		return err
 	}
 	if options.Started != nil {
-		if err := options.Started(d); err != nil {
-			d.close(expired())
-			return err
-		}
+		err = options.Started(d)
+	}
+	if err == nil {
+		err = dropPrivileges(&d.Config().Process, options.Log.Logger)
+	}
+	if err != nil {
+		d.close(expired())
+		return err
 	}
 
 	ctx, beginStop := context.WithCancel(ctx)
@@ -78,7 +83,7 @@ func Run(ctx context.Context, options Options) error {
 				case reloads <- struct{}{}:
 				default: // the one that is pending will read the same file
 				}
-			case action == Drain && ctx.Err() == nil:
+			case action == Drain && ctx.Err() == nil, action == Finish:
 				beginStop()
 			default:
 				beginStop()

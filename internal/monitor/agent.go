@@ -152,3 +152,10 @@ func (g *Guard) Orders() Orders {
 	}
 	return Orders{}
 }
+
+// PauseAgent stops or resumes the questions to the backend's agent.
+func (g *Guard) PauseAgent(paused bool) {
+	if m := g.all().find(kindAgent, string(kindAgent)); m != nil {
+		m.target.Pause(paused)
+	}
+}

@@ -1,0 +1,56 @@
+package daemon
+
+import (
+	"cmp"
+	"fmt"
+	"net"
+	"os"
+	"syscall"
+)
+
+// Handover is what HAProxy's flags ask for once every address is bound.
+type Handover struct {
+	// PIDFile replaces the config's.
+	PIDFile string
+	// Finish are processes to stop gracefully, and Terminate ones to stop at once.
+	Finish, Terminate []int
+	// Notify tells systemd that lb is ready.
+	Notify bool
+}
+
+// Complete serves as Options.Started. The predecessors are told only when nothing can fail any more.
+func (h *Handover) Complete(d *Daemon) error {
+	log := d.options.Log.Logger
+	if path := cmp.Or(h.PIDFile, d.Config().Process.PIDFile); path != "" {
+		err := os.WriteFile(path, fmt.Appendln(nil, os.Getpid()), 0o644) //nolint:gosec // init scripts read it
+		if err != nil && Detached() {
+			return err
+		} else if err != nil {
+			log.Warn().Err(err).Msg("the pid file cannot be written")
+		}
+	}
+	for signal, pids := range map[syscall.Signal][]int{finishSignal: h.Finish, syscall.SIGTERM: h.Terminate} {
+		for _, pid := range pids {
+			process, err := os.FindProcess(pid)
+			// `-sf $(pidof haproxy)` can name the process that started this one.
+			if err == nil && pid != os.Getpid() && (pid != os.Getppid() || !Detached()) {
+				err = process.Signal(signal)
+			}
+			if err != nil {
+				log.Warn().Err(err).Int("pid", pid).Msg("an old process cannot be told to stop")
+			}
+		}
+	}
+	if socket := os.Getenv("NOTIFY_SOCKET"); h.Notify && socket != "" {
+		conn, err := net.DialUnix("unixgram", nil, &net.UnixAddr{Name: socket})
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+		fmt.Fprintf(conn, "READY=1\nMAINPID=%d\n", os.Getpid())
+	}
+	if Detached() {
+		return leaveTerminal()
+	}
+	return nil
+}

@@ -1,0 +1,74 @@
+package e2e
+
+import (
+	"encoding/csv"
+	"fmt"
+	"io"
+	"net"
+	"os/exec"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"lb/internal/lbtest"
+)
+
+func TestSameAsHAProxy(t *testing.T) {
+	differential(t, &peer{
+		program: "haproxy", configFile: "haproxy.cfg",
+		prelude: "global\n nbthread 1\n maxconn 200\n stats socket {{dir}}/admin level admin\n stats socket {{dir}}/user level user\n" +
+			"defaults\n mode http\n timeout connect 5s\n timeout client 1m\n timeout server 1m\n",
+		start: func(s *side, program string) {
+			cmd := exec.CommandContext(s.t.Context(), program, "-db", "-f", "haproxy.cfg")
+			cmd.Dir = s.Dir
+			lbtest.Spawn(s.t, cmd).Await("HAProxy to start", func() bool { return askSocket(s.Dir, "admin", "show info") != "" })
+		},
+		steps: map[string]func(*side, string) string{
+			// admin COMMAND and user COMMAND talk to the socket of that level.
+			"admin": func(s *side, command string) string { return askSocket(s.Dir, "admin", command) },
+			"user":  func(s *side, command string) string { return askSocket(s.Dir, "user", command) },
+			// stat PROXY COLUMN... gives some columns of a proxy's rows.
+			"stat": func(s *side, args string) string {
+				return statColumns(askSocket(s.Dir, "admin", "show stat"), strings.Fields(args))
+			},
+			// csv PATH PROXY COLUMN... does so from the stats page.
+			"csv": func(s *side, args string) string {
+				words := strings.Fields(args)
+				return statColumns(s.Get(words[0]).Body, words[1:])
+			},
+			"columns": func(s *side, _ string) string {
+				common, _, _ := strings.Cut(askSocket(s.Dir, "admin", "show stat"), ",-,")
+				return common
+			},
+		},
+	})
+}
+
+// askSocket returns a stats socket's answer, or nothing if it is not there.
+func askSocket(dir, name, command string) string {
+	conn, err := net.DialTimeout("unix", filepath.Join(dir, name), lbtest.Patience) //nolint:noctx // bounded
+	if err != nil {
+		return ""
+	}
+	defer conn.Close()
+	_ = conn.SetDeadline(time.Now().Add(lbtest.Patience))
+	fmt.Fprintln(conn, command)
+	answer, _ := io.ReadAll(conn)
+	return string(answer)
+}
+
+func statColumns(table string, words []string) (text string) {
+	rows, _ := csv.NewReader(strings.NewReader(table)).ReadAll()
+	for _, row := range rows {
+		if row[0] == words[0] {
+			text += row[1]
+			for _, column := range words[1:] {
+				text += " " + strings.TrimPrefix(row[slices.Index(rows[0], column)], "* ") // HAProxy marks a check in progress
+			}
+			text += "; "
+		}
+	}
+	return text
+}
