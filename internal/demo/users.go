@@ -47,7 +47,11 @@ func (u *users) visit(ctx context.Context, url string) {
 	defer client.CloseIdleConnections()
 	var pending sync.WaitGroup
 	defer pending.Wait()
-	for tick := time.Tick(time.Second / requestsPerSecond); ctx.Err() == nil; <-tick {
+	// Unlike a ticker, this catches up after a busy moment, though not after a suspension.
+	for due := time.Now(); ctx.Err() == nil; due = due.Add(time.Second / requestsPerSecond) {
+		if time.Sleep(time.Until(due)); time.Since(due) > time.Second {
+			due = time.Now()
+		}
 		pending.Go(func() {
 			start := time.Now()
 			backend := get(client, url)

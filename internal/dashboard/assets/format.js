@@ -15,8 +15,8 @@ function latency(ns) {
 }
 
 function bytes(n) {
-  const power = Math.floor(Math.log2(Math.max(n, 1)) / 10);
-  return `${oneDecimal.format(n / 1024 ** power)} ${["B", "KiB", "MiB", "GiB", "TiB", "PiB"][power]}`;
+  const power = Math.floor(Math.log10(Math.max(n, 1)) / 3);
+  return `${count(n / 1024 ** power)}\u00a0${["B", "KiB", "MiB", "GiB", "TiB", "PiB"][power]}`;
 }
 
 function span(ms) {

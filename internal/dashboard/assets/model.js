@@ -2,9 +2,11 @@
 
 const chartSpan = { least: 20e3, most: 300e3 };
 const sparkLength = 30;
+const shortestSample = 0.5; // seconds; the extra reading after a button press would only add noise
 
 const model = {
   status: null,
+  sampled: null, // the reading that the next rates are measured from
   failure: "", // why the latest reading failed
   traffic: [], // one sample a reading, for the charts
   backends: new Map(), // backendKey -> the latest rates, and the recent request rates
@@ -19,10 +21,10 @@ function absorb(status) {
   for (const pool of status.pools) pool.backends ??= [];
   status.pools = status.pools.filter(({ backends }) => !backends[0]?.address.startsWith("builtin:")); // lb's own pages
 
-  if (model.status?.started !== status.started) Object.assign(model, { status: null, traffic: [], backends: new Map() });
-  const seconds = model.status ? (Date.parse(status.now) - Date.parse(model.status.now)) / 1000 : 0;
-  if (seconds > 0) {
-    const sample = sampleTraffic(model.status, status, seconds);
+  if (model.status?.started !== status.started) Object.assign(model, { sampled: null, traffic: [], backends: new Map() });
+  const seconds = (Date.parse(status.now) - Date.parse((model.sampled ?? status).now)) / 1000;
+  if (seconds >= shortestSample) {
+    const sample = sampleTraffic(model.sampled, status, seconds);
     model.traffic = [...model.traffic.filter(({ time }) => sample.time - time <= chartSpan.most), sample];
   }
   model.backends = new Map(status.pools.flatMap((pool) => pool.backends.map((backend) => {
@@ -30,6 +32,7 @@ function absorb(status) {
     return [key, sampleBackend(model.backends.get(key), backend, seconds)];
   })));
   model.status = status;
+  if (seconds >= shortestSample || seconds <= 0) model.sampled = status;
 }
 
 function sampleTraffic(before, after, seconds) {
@@ -50,7 +53,7 @@ function sampleTraffic(before, after, seconds) {
 }
 
 function sampleBackend(previous, backend, seconds) {
-  if (!previous || seconds <= 0) return { backend, rates: [] };
+  if (!previous || seconds < shortestSample) return previous ?? { backend, rates: [] };
   const growth = (of) => Math.max(0, of(backend) - of(previous.backend));
   const requests = growth((b) => b.requests);
   const timed = growth((b) => sum(b.latency.counts, Number));

@@ -70,7 +70,8 @@ const routeView = ({ name, active, max_concurrent: most, shed, limited }) => h("
 
 const listenerView = ({ name, address, mode, tls, connections, responses, bytes_in, bytes_out }) => h("li",
   h("header", h("b", name), h("span.tag", tls ? `${mode} + tls` : mode), h("span.muted", `${count(connections)} open`)),
-  joined(address !== name && address, `${count(sum(responses, Number))} served`, `${bytes(bytes_in)} in`, `${bytes(bytes_out)} out`));
+  address && address !== name && h("p.muted", address),
+  joined(`${count(sum(responses, Number))} served`, `${bytes(bytes_in)} in`, `${bytes(bytes_out)} out`));
 
 const cacheView = ({ hits, misses, stale, entries, bytes: used, max_bytes: most }) => h("ul.items", h("li",
   h("header", h("b", `${percent(ratio(hits, hits + misses))} hits`), h("span.muted", `${bytes(used)} of ${bytes(most)}`)),
