@@ -21,7 +21,7 @@ func (s *snapshot) useCache(cfg *config.Config, old *snapshot) {
 	}
 }
 
-// caching is an exchange's dealings with the cache. It is the filter that copies a body into it.
+// caching is an exchange's dealings with the cache. It is the filter that copies a body, plain or compressed, into it.
 type caching struct {
 	cache.Visit
 	url        cache.URL
@@ -75,7 +75,15 @@ func (x *exchange) lookUp() stage {
 // answerFromCache sends a stored reply. To the rules it is a backend's, as it was when it was stored.
 func (x *exchange) answerFromCache() stage {
 	e := x.ruling
-	return x.replyAs(true, &e.own, e.caching.Answer(&e.own, x.now()))
+	next := x.replyAs(true, &e.own, e.caching.Answer(&e.own, x.now()))
+	if c, compressing := x.down.filter.(*compressor); compressing && e.FromBackend { // else a rule has replaced the body
+		e.caching.next, x.down.filter = c, &e.caching
+		if ready := e.caching.Compressed(c.stream.Encoding()); ready != nil {
+			e.caching.next, x.rare.reply = nil, ready
+			x.worker.compressors.put(c)
+		}
+	}
+	return next
 }
 
 // serveStale answers with a stale copy, if there is one, in place of the kept answer or else of p.
@@ -116,7 +124,9 @@ func (c *caching) transform(piece http1.Piece, last bool) (out []byte, busy bool
 	if c.next == nil {
 		return piece.Data, false
 	}
-	return c.next.transform(piece, last)
+	out, busy = c.next.transform(piece, last)
+	c.Collect(out, last && !busy)
+	return out, busy
 }
 
 // end runs on every exit.

@@ -92,6 +92,7 @@ func (c *compressor) handOver(last bool) {
 	c.working.Store(true)
 	client.port.balancer.engine.Help(func() {
 		compressing <- struct{}{}
+		runtime.Gosched() // or helpers would hand the core to each other, past a loop that is waiting for it
 		c.work(last)
 		<-compressing
 		c.working.Store(false)

@@ -131,6 +131,27 @@ func TestAWaitEndsAndIsNotRepeated(t *testing.T) {
 	r.get("", Fetch)
 }
 
+func TestACompressedBodyIsKeptOnlyWhole(t *testing.T) {
+	r := newRig(t)
+	r.get("", Fetch).receive(storable, "body")
+	before := r.cache.Status().Bytes
+	compress := func(text string, whole bool) *client {
+		c := r.get("", Hit)
+		if got := c.Compressed("gzip"); got != nil {
+			t.Fatalf("before %q: got %q", text, got)
+		}
+		c.Collect([]byte(text), whole)
+		return c
+	}
+	first := compress("cut", false)
+	compress("a rival's", true).End()
+	first.End()
+	compress("whole", true).End()
+	if c := r.get("", Hit); string(c.Compressed("gzip")) != "whole" || c.Compressed("deflate") != nil || r.cache.Status().Bytes <= before {
+		t.Errorf("got %q, and %d bytes became %d", c.Compressed("gzip"), before, r.cache.Status().Bytes)
+	}
+}
+
 func TestMemoryIsBounded(t *testing.T) {
 	r := newRig(t)
 	body := strings.Repeat("x", 60<<10)

@@ -3,6 +3,7 @@ package cache
 import (
 	"bytes"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	"github.com/valyala/fasthttp"
@@ -11,7 +12,7 @@ import (
 	"lb/internal/http1"
 )
 
-// reply is a stored response. It never changes once it is in the cache.
+// reply is a stored response. Once it is in the cache, only compressed changes.
 type reply struct {
 	key     string  // see Visit.key
 	varies  []field // the request's values of the fields that Vary names
@@ -20,6 +21,7 @@ type reply struct {
 	body    []byte
 	created clock.Instant // when its age was zero
 	terms
+	compressed atomic.Pointer[compressed]
 }
 
 type field struct {
@@ -32,6 +34,9 @@ const replyOverhead, fieldOverhead = 400, 64
 
 func (r *reply) weight() int {
 	n := replyOverhead + len(r.key) + cap(r.body)
+	if kept := r.compressed.Load(); kept != nil {
+		n += cap(kept.body)
+	}
 	for _, list := range [][]field{r.varies, r.fields} {
 		for _, f := range list {
 			n += fieldOverhead + len(f.name) + len(f.value)

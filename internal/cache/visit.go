@@ -59,10 +59,11 @@ type Visit struct {
 	query Query
 	hash  urlHash
 	// key is the client's URL, the route, the pool, and the host and target that rules made of the URL.
-	key     []byte
-	scratch []byte
-	maxAge  time.Duration // the client's own limit
-	found   *reply
+	key       []byte
+	scratch   []byte
+	maxAge    time.Duration // the client's own limit
+	found     *reply
+	collected *compressed
 
 	waits   int
 	waiting *flight
@@ -220,5 +221,6 @@ func (v *Visit) End() {
 		v.cache.mu.Unlock()
 	}
 	v.endFetch(nothing, nil, false, 0)
+	v.abandonCollection()
 	*v = Visit{key: v.key, scratch: v.scratch}
 }

@@ -31,6 +31,9 @@ const (
 	zlibHeader = "\x78\x9c"
 )
 
+// Encoding is the stream's content coding.
+func (s *Stream) Encoding() config.Encoding { return s.encoding }
+
 // Append adds the compressed form of the body's next piece to out.
 func (s *Stream) Append(out *bytes.Buffer, piece []byte, last bool) {
 	if s.encoding == config.Gzip {

@@ -11,6 +11,8 @@ import (
 
 const (
 	requestsPerSecond = 200
+	// userCount bounds the requests in flight, so that on a busy machine the demo slows and does not swamp itself.
+	userCount = 50
 	// noticeable is the wait that a user would feel.
 	noticeable = 250 * time.Millisecond
 	// userPatience is when a user gives up.
@@ -35,7 +37,7 @@ func (t *tally) count(backend int, took time.Duration) {
 	}
 }
 
-// users send requests on schedule, however the earlier ones fare, as real ones do.
+// users send requests on schedule, without waiting for the earlier ones.
 type users struct {
 	mu            sync.Mutex
 	recent, total tally
@@ -43,8 +45,9 @@ type users struct {
 
 // visit sends requests until ctx ends, and returns when all have been answered.
 func (u *users) visit(ctx context.Context, url string) {
-	client := &http.Client{Timeout: userPatience, Transport: &http.Transport{MaxIdleConnsPerHost: 64}}
+	client := &http.Client{Timeout: userPatience, Transport: &http.Transport{MaxIdleConnsPerHost: userCount}}
 	defer client.CloseIdleConnections()
+	waiting := make(chan struct{}, userCount)
 	var pending sync.WaitGroup
 	defer pending.Wait()
 	// Unlike a ticker, this catches up after a busy moment, though not after a suspension.
@@ -52,7 +55,13 @@ func (u *users) visit(ctx context.Context, url string) {
 		if time.Sleep(time.Until(due)); time.Since(due) > time.Second {
 			due = time.Now()
 		}
+		select {
+		case waiting <- struct{}{}:
+		default:
+			continue
+		}
 		pending.Go(func() {
+			defer func() { <-waiting }()
 			start := time.Now()
 			backend := get(client, url)
 			took := time.Since(start)

@@ -79,7 +79,9 @@ cache = true
 compress = { level = 9 }
 request = [{ remove_header = "Accept-Encoding" }]`)
 	expectGzipped(t, lb.Get("/300000", acceptGzip), 300_000, cacheMiss)
-	expectGzipped(t, lb.Get("/300000", acceptGzip), 300_000, cacheHit)
+	for range 2 { // the first hit compresses, and the second reuses that
+		expectGzipped(t, lb.Get("/300000", acceptGzip), 300_000, cacheHit)
+	}
 	expectReply(t, lb.Get("/300000"), 200, prose(300_000), cacheHit)
 
 	for _, version := range []string{"--http1.0", "--http1.1"} {

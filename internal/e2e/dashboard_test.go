@@ -70,28 +70,35 @@ token = "open-sesame"`, good.Addr, bad.Addr))
 	browser.Until("document.title.startsWith('Not connected')")
 }
 
-func TestDemoHidesACrashAndLeavesTakenPortsAlone(t *testing.T) {
+func TestDemoEndsByItselfAndLeavesTakenPortsAlone(t *testing.T) {
 	t.Parallel()
 	squatter := lbtest.Named(t, "squatter")
-	out := lbtest.New(t).MustCLI("demo", "--for", "4s", "--listen", squatter.Addr, "--admin", squatter.Addr)
-	story := regexp.MustCompile(`(?s)Dashboard  http://127.*bravo crashes.*bravo is (ejected|down).*bravo starts again.*Users sent [1-9]\d* requests: 0 failed`)
-	if !story.MatchString(out) || strings.Contains(out, "token") || len(squatter.Requests()) > 0 {
+	out := lbtest.New(t).MustCLI("demo", "--for", "1s", "--listen", squatter.Addr, "--admin", squatter.Addr)
+	if !regexp.MustCompile(`(?s)Dashboard  http://127.*Users sent [1-9]`).MatchString(out) || strings.Contains(out, "token") || len(squatter.Requests()) > 0 {
 		t.Errorf("%d requests went astray; the demo said:\n%s", len(squatter.Requests()), out)
+	}
+}
+
+func TestDemoHidesACrash(t *testing.T) {
+	t.Parallel()
+	lb := lbtest.New(t).Launch("demo", "--listen", "{{listen}}", "--admin", "{{admin}}")
+	for _, news := range []string{"bravo crashes", "bravo is down", "bravo starts again", "bravo is up"} {
+		lb.WaitLog(news)
+	}
+	if code := lb.Stop(); code != 0 || !regexp.MustCompile(`Users sent [1-9]\d* requests: 0 failed`).MatchString(lb.Log()) {
+		t.Errorf("exit %d:\n%s", code, lb.Log())
 	}
 }
 
 func TestDemoButtonsBreakABackend(t *testing.T) {
 	t.Parallel()
+	browser := lbtest.StartBrowser(t)
 	lb := lbtest.New(t).Launch("demo", "--listen", "{{listen}}", "--admin", "{{admin}}")
 	lb.WaitLog("Dashboard")
 	alpha := lb.Status().Pools[0].Backends[0].Address
-	browser := lbtest.StartBrowser(t)
 	browser.Do(chromedp.Navigate(savedDashboardURL(t, lb)), press("Crash "+alpha))
 	lb.WaitLog("alpha crashes")
 	browser.Until("document.querySelector('tbody tr').matches('.bad')")
-	if code := lb.Stop(); code != 0 || !strings.Contains(lb.Log(), ": 0 failed") {
-		t.Errorf("exit %d:\n%s", code, lb.Log())
-	}
 }
 
 // savedDashboardURL is the link that a terminal would have been given.

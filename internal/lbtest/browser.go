@@ -31,7 +31,9 @@ func StartBrowser(t testing.TB, extra ...chromedp.ExecAllocatorOption) *Browser 
 	t.Cleanup(stop)
 	ctx, closeTab := chromedp.NewContext(ctx)
 	t.Cleanup(closeTab)
-	return &Browser{Context: ctx, t: t}
+	browser := &Browser{Context: ctx, t: t}
+	browser.Do() // the first call starts the process
+	return browser
 }
 
 // Do runs chromedp actions.
