@@ -59,14 +59,14 @@ func lower(age *time.Duration, text []byte) {
 
 // seconds reads delta-seconds (RFC 9111 section 1.2.2).
 func seconds(text []byte) time.Duration {
-	var n time.Duration
+	var n int64
 	for _, digit := range bytes.Trim(text, `" `) {
 		if digit < '0' || digit > '9' {
 			return 0
 		}
-		n = min(n*10+time.Duration(digit-'0'), 1<<31)
+		n = min(n*10+int64(digit-'0'), 1<<31)
 	}
-	return n * time.Second
+	return time.Duration(n) * time.Second
 }
 
 // terms say for how long, and to whom, a reply may be served.

@@ -7,6 +7,8 @@ import (
 	"strings"
 	"time"
 
+	"github.com/mattn/go-colorable"
+
 	"lb/internal/logging"
 	"lb/internal/status"
 )
@@ -34,10 +36,14 @@ type screen struct {
 	out              io.Writer
 	terminal, colour bool
 	dashboard        string
+	closed           func() // called when nobody reads any more, as after `lb demo | head`
 }
 
 func newScreen(out io.Writer) screen {
 	terminal := logging.IsTerminal(out)
+	if terminal {
+		out = colorable.NewColorable(out.(*os.File)) // a Windows console may not know the escapes
+	}
 	return screen{out: out, terminal: terminal, colour: terminal && os.Getenv("NO_COLOR") == ""}
 }
 
@@ -53,7 +59,9 @@ func (s *screen) print(format string, args ...any) {
 	if s.terminal {
 		format = "\r\x1b[K" + format
 	}
-	_, _ = fmt.Fprintf(s.out, format, args...)
+	if _, err := fmt.Fprintf(s.out, format, args...); err != nil && s.closed != nil {
+		s.closed()
+	}
 }
 
 func (s *screen) welcome(app, dashboard string) {

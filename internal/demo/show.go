@@ -14,7 +14,7 @@ import (
 
 // cue is a fault of the tour. Its times are in beats: seconds, unless the demo is short.
 type cue struct {
-	at, lasts time.Duration
+	at, lasts int
 	backend   int
 	fault     faulty.Fault
 }
@@ -52,24 +52,27 @@ type show struct {
 func newShow(options Options, all backends) *show {
 	s := &show{options: options, backends: all, screen: newScreen(options.Out), beat: time.Second, cues: tour}
 	if options.For > 0 {
-		s.beat = min(s.beat, options.For/tour[1].at)
-		s.cues = slices.DeleteFunc(slices.Clone(tour), func(c cue) bool { return (c.at+c.lasts+2)*s.beat > options.For })
+		s.beat = min(s.beat, options.For/time.Duration(tour[1].at))
+		s.cues = slices.DeleteFunc(slices.Clone(tour), func(c cue) bool { return s.beats(c.at+c.lasts+2) > options.For })
 	}
 	return s
 }
+
+func (s *show) beats(n int) time.Duration { return time.Duration(n) * s.beat }
 
 func (s *show) run(ctx context.Context, lb *daemon.Daemon) {
 	for lb.Status().Pools[0].Eligible < len(s.backends) && ctx.Err() == nil {
 		time.Sleep(10 * time.Millisecond)
 	}
+	ctx, end := context.WithCancel(ctx)
+	defer end()
 	if s.options.For > 0 {
-		var cancel context.CancelFunc
-		ctx, cancel = context.WithTimeout(ctx, s.options.For)
-		defer cancel()
+		time.AfterFunc(s.options.For, end)
 	}
 	first := lb.Status()
 	app := "http://" + first.Listeners[0].Address + "/"
 	s.mu.Lock()
+	s.screen.closed = end
 	s.screen.welcome(app, lb.DashboardURL())
 	s.started = time.Now()
 	for _, event := range first.Events {
@@ -144,10 +147,10 @@ func (s *show) play(now time.Time) {
 			}
 		}
 	}
-	if len(s.cues) > 0 && due.Sub(s.started) >= s.cues[0].at*s.beat {
+	if len(s.cues) > 0 && due.Sub(s.started) >= s.beats(s.cues[0].at) {
 		c := s.cues[0]
 		s.cues = s.cues[1:]
-		_ = s.breakFor(s.backends[c.backend], c.fault, c.lasts*s.beat)
+		_ = s.breakFor(s.backends[c.backend], c.fault, s.beats(c.lasts))
 	}
 }
 
