@@ -3,6 +3,7 @@ package rules
 import (
 	"encoding/json"
 	"testing"
+	"time"
 )
 
 func TestRulesRunInOrder(t *testing.T) {
@@ -159,6 +160,10 @@ access_log = { when = "status >= 500", format = '"{method} {target}" {header.Ref
 			t.Errorf("%s is %v, want %v", key, line[key], want)
 		}
 	}
+	r.log.Reset()
+	r.now = r.now.Add(time.Second / 2)
+	r.status("/")
+	r.expect(r.log.String(), "!"+line["time"].(string))
 	r.log.Reset()
 	r.status("/?quiet=1")
 	r.exchange(500, map[string]string{"Why": "db"}, "/?quiet=1", "User-Agent: a\"\xff")

@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"net/netip"
 	"strings"
+	"sync"
 	"time"
 	"unsafe"
 
@@ -164,15 +165,30 @@ func item(n int) filter {
 	}
 }
 
+// date remembers its last result, since a busy log asks for the same moment many times.
 func date(layout string, zone *time.Location) filter {
-	return func(e *Env, v []byte) []byte {
-		seconds, ok := integer(v)
-		if !ok {
-			return nil
+	var last struct {
+		sync.Mutex
+		moment, text []byte
+	}
+	precise := time.UnixMilli(0).Format(layout) != time.UnixMilli(999).Format(layout)
+	return func(e *Env, moment []byte) []byte {
+		whole, fraction, _ := bytes.Cut(moment, []byte("."))
+		if !precise {
+			moment = whole
 		}
-		_, fraction, _ := bytes.Cut(v, []byte("."))
-		milliseconds, _ := integer(fraction)
-		return e.push(time.Unix(seconds, milliseconds*1e6).In(zone).AppendFormat(e.scratch, layout))
+		last.Lock()
+		defer last.Unlock()
+		if last.text == nil || !bytes.Equal(moment, last.moment) {
+			seconds, ok := integer(whole)
+			if !ok {
+				return nil
+			}
+			milliseconds, _ := integer(fraction)
+			last.moment = append(last.moment[:0], moment...)
+			last.text = time.Unix(seconds, milliseconds*1e6).In(zone).AppendFormat(last.text[:0], layout)
+		}
+		return e.push(append(e.scratch, last.text...))
 	}
 }
 

@@ -120,6 +120,7 @@ request = [
   { rate_limit = { rate = 1e9 } },
 ]
 response = [{ set_header = "X-Served: {host}" }, { remove_header = "Server" }]`},
+	{"text log", `access_log = { format = '{client} - {user} [{time|date("02/Jan/2006:15:04:05 -0700")}] "{method} {target} {protocol}" {status} {body_bytes_out} "{header.Referer}" "{header.User-Agent}"' }`},
 	{"json log", `access_log = "stdout"`},
 }
 

@@ -1,13 +1,13 @@
 package rules
 
 import (
-	"bytes"
 	"crypto/tls"
 	"crypto/x509"
 	"fmt"
 	"math/rand/v2"
 	"net/netip"
 	"os"
+	"slices"
 	"strconv"
 	"time"
 
@@ -246,7 +246,9 @@ func (e *Env) setVariable(name string, value []byte) {
 
 // integer reads a whole number, or the whole part of a decimal.
 func integer(text []byte) (int64, bool) {
-	text, _, _ = bytes.Cut(text, []byte("."))
+	if point := slices.Index(text, '.'); point >= 0 {
+		text = text[:point]
+	}
 	if len(text) == 0 || len(text) > 20 {
 		return 0, false
 	}
