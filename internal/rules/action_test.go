@@ -11,7 +11,7 @@ func TestRulesRunInOrder(t *testing.T) {
 request = [
   { set_header = "X-Order: listener" }, { set_var = "who: {query.name}" }, { remove_header = "*_*" }, { remove_header = "x-debug-*" },
   { set_header = "Host: inner" }, { set_header = "X-Was: {original.host} {host}" }, { set_header = "Accept: {header.None}" },
-  { stop = true }, { deny = 403 },
+  { remove_header = "upgrade" }, { stop = true }, { deny = 403 },
 ]
 response = [{ set_header = "X-Order: {response_header.X-Order} listener {var.who} {host} {header.Accept}" }]
 [[route]]
@@ -27,9 +27,9 @@ add_header = "X-Order: pool"
 set_header = "X-Order: pool"
 `)
 	sent, answer := r.exchange(302, map[string]string{"Location": "http://inner/x"}, "/?name=a%0d%0aEvil:1",
-		"Accept: a/b", "X_Under: 1", "X-Debug-A: 1", "X-Debugger: 1")
+		"Accept: a/b", "X_Under: 1", "X-Debug-A: 1", "X-Debugger: 1", "Connection: upgrade", "Upgrade: websocket")
 	r.expect(sent, "POST /?name", "X-Order: listener\r\n", "X-Order: route\r\nX-Order: pool\r\n", "Host: inner", "X-Was: example.com inner",
-		"!Accept", "!Under", "!Debug-A", "Debugger")
+		"!Accept", "!Upgrade", "!Under", "!Debug-A", "Debugger")
 	r.expect(answer, "307 Temporary Redirect", "X-Order: pool route listener a  Evil:1 example.com a/b\r\n", "Location: https://example.com/x")
 }
 

@@ -53,7 +53,8 @@ func (c *compiler) setHeader(h *config.Header, replace bool) action {
 
 func (c *compiler) removeHeader(pattern string) action {
 	pieces := strings.Split(pattern, "*")
-	unwanted := func(f *http1.Field) bool { return f.EndToEnd() && fitsPieces(f.Name, pieces) }
+	upgrade := c.phase == expr.Request && strings.EqualFold(pattern, "Upgrade") // the one hop-by-hop field that lb passes on
+	unwanted := func(f *http1.Field) bool { return (upgrade || f.EndToEnd()) && fitsPieces(f.Name, pieces) }
 	return c.edit(func(_ *Env, fields *http1.Fields) { fields.DelFunc(unwanted) })
 }
 
