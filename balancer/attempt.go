@@ -106,8 +106,10 @@ func (x *exchange) send(a *attempt) bool {
 	}
 	request := x.outgoing.Bytes()
 	var err error
-	if len(request) > 0 {
+	if x.ticket.Repeatable {
 		err = a.conn.Write(request)
+	} else if len(request) > 0 {
+		err = a.conn.WriteNow(request)
 	}
 	if err != nil && !netio.Blocked(err) && len(request) <= bodyRead {
 		x.extra().detail = err

@@ -25,7 +25,7 @@ func (x *exchange) leavePool(cause pool.Cause) {
 		return
 	}
 	x.release(&x.answer, cause)
-	x.release(&x.kept, pool.ServerError)
+	x.releaseKept()
 	x.release(&x.attempts[0], cause)
 	x.release(&x.attempts[1], cause)
 	x.pool.members.Finish(&x.ticket, x.now())

@@ -23,7 +23,7 @@ func (x *exchange) identify() {
 	if id := r.RequestID(); len(id) > 0 && len(id) <= maxRequestID {
 		x.keepRequest = true
 	} else if x.front.setsForwarding {
-		x.setHeader("X-Request-Id", x.appendID(x.worker.scratch[:0]), id != nil)
+		x.setHeader(http1.RequestID, x.appendID(x.worker.scratch[:0]), id != nil)
 	}
 	if !x.front.setsForwarding {
 		return
@@ -37,27 +37,27 @@ func (x *exchange) identify() {
 		r.DropForwarding()
 	}
 	if peer.IsValid() {
-		x.setHeader("X-Forwarded-For", peer.AppendTo(chain), trusted)
+		x.setHeader(http1.ForwardedFor, peer.AppendTo(chain), trusted)
 	}
 	if !trusted || !r.Has("X-Forwarded-Proto") {
 		scheme := httpScheme
 		if x.client.secure() {
 			scheme = httpsScheme
 		}
-		r.Add("X-Forwarded-Proto", scheme)
+		r.AddOwn(http1.ForwardedProto, scheme)
 	}
 	if len(r.Host) > 0 && (!trusted || !r.Has("X-Forwarded-Host")) {
-		r.Add("X-Forwarded-Host", r.Host)
+		r.AddOwn(http1.ForwardedHost, r.Host)
 	}
 }
 
 var httpScheme, httpsScheme = []byte("http"), []byte("https")
 
-func (x *exchange) setHeader(name string, value []byte, mayExist bool) {
+func (x *exchange) setHeader(name *http1.OwnName, value []byte, mayExist bool) {
 	if mayExist {
-		x.request.Del(name)
+		x.request.Del(name.Text)
 	}
-	x.request.Add(name, value)
+	x.request.AddOwn(name, value)
 }
 
 // believeProxy takes as the client the last address in the chain that is not a

@@ -10,7 +10,7 @@ import (
 
 // deliver starts the client's response from the attempt that won.
 func (x *exchange) deliver() stage {
-	x.release(&x.kept, pool.ServerError)
+	x.releaseKept()
 	x.release(&x.attempts[0], pool.Superseded)
 	x.release(&x.attempts[1], pool.Superseded)
 	a := x.answer

@@ -96,11 +96,11 @@ func (x *exchange) decide(slot **attempt, cause pool.Cause) stage {
 		x.disconnect(a, false)
 		x.connect(a, false)
 		return trying
-	case cause == pool.Answered:
+	case cause == pool.Answered && decision == pool.Deliver:
 		x.answer, *slot = a, nil
 		return x.deliver()
-	case cause == pool.ServerError:
-		x.release(&x.kept, cause)
+	case a.response != nil:
+		x.releaseKept()
 		x.kept, *slot = a, nil
 	default:
 		x.logFailure(a, cause)
@@ -130,6 +130,12 @@ func (x *exchange) giveUp(p *problem) stage {
 		return x.deliver()
 	}
 	return x.refuse(p)
+}
+
+func (x *exchange) releaseKept() {
+	if x.kept != nil {
+		x.release(&x.kept, classify(x.kept.response))
+	}
 }
 
 // release ends an attempt, if there is one.

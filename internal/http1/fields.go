@@ -66,6 +66,14 @@ func (f *Fields) Add(name string, value []byte) {
 	}
 }
 
+// AddOwn is Add without the checks, for what lb adds to every request. The value
+// must be lb's own, or come from a parsed head.
+func (f *Fields) AddOwn(name *OwnName, value []byte) {
+	f.roles.add(name.role)
+	f.list = append(f.list, Field{role: name.role})
+	fillLine(f, &f.list[len(f.list)-1], name.Text, value)
+}
+
 // Set replaces every line of a field with one, under the rules of Add.
 func (f *Fields) Set(name string, value []byte) {
 	if field, ok := f.newField(name, value); ok {
@@ -121,16 +129,21 @@ func (f *Fields) newField(name string, value []byte) (Field, bool) {
 }
 
 func appendLine[T text](f *Fields, name T, value []byte, r role) Field {
-	start := len(f.bytes)
-	f.bytes = append(append(append(append(f.bytes, name...), ": "...), value...), crlf...)
-	line := slices.Clip(f.bytes[start:])
-	kept := line[len(name)+2 : len(line)-2 : len(line)-2]
-	for i, c := range kept {
+	field := Field{role: r}
+	fillLine(f, &field, name, value)
+	for i, c := range field.Value {
 		if isControl(c) {
-			kept[i] = ' '
+			field.Value[i] = ' '
 		}
 	}
-	return Field{Name: line[:len(name):len(name)], Value: kept, line: line, role: r}
+	return field
+}
+
+func fillLine[T text](f *Fields, field *Field, name T, value []byte) {
+	start := len(f.bytes)
+	f.bytes = append(append(append(append(f.bytes, name...), ':', ' '), value...), '\r', '\n')
+	line := slices.Clip(f.bytes[start:])
+	field.Name, field.Value, field.line = line[:len(name):len(name)], line[len(name)+2:len(line)-2:len(line)-2], line
 }
 
 // split indexes the field lines of a block that ends with its empty line.
@@ -162,13 +175,13 @@ func (f *Fields) split(block []byte, trimNames bool) error {
 		if nameEnd == 0 || line[colon] != ':' {
 			return errFieldName
 		}
-		field := Field{Name: line[:nameEnd:nameEnd], Value: trimSpace(line[colon+1 : end-1]), line: line}
+		f.list = append(f.list, Field{})
+		field := &f.list[len(f.list)-1] // filled in place: copying one costs more than parsing it
+		field.Name, field.Value, field.line = line[:nameEnd:nameEnd], trimSpace(line[colon+1:end-1]), line
 		field.role = roleOf(field.Name)
-		if colon != nameEnd {
-			field = appendLine(f, field.Name, field.Value, field.role)
+		if f.roles.add(field.role); colon != nameEnd {
+			fillLine(f, field, field.Name, field.Value)
 		}
-		f.roles.add(field.role)
-		f.list = append(f.list, field)
 	}
 }
 

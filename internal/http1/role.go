@@ -22,6 +22,20 @@ const (
 	roleHop
 )
 
+// OwnName is the name of a field that lb adds to every request.
+type OwnName struct {
+	Text string
+	role role
+}
+
+// The fields that lb adds to every request.
+var (
+	ForwardedFor   = &OwnName{"X-Forwarded-For", roleForwarding}
+	ForwardedProto = &OwnName{"X-Forwarded-Proto", roleForwarding}
+	ForwardedHost  = &OwnName{"X-Forwarded-Host", roleForwarding}
+	RequestID      = &OwnName{"X-Request-Id", roleRequestID}
+)
+
 type roleSet uint16
 
 func (s *roleSet) add(r role)      { *s |= 1 << r }

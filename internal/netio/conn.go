@@ -49,6 +49,7 @@ type Conn struct {
 	active  clock.Instant
 	socket  socket
 	readiness
+	batching
 	pending bool // there is output that has not gone
 }
 
@@ -87,6 +88,7 @@ func (c *Conn) Fill(size int) error {
 	if err != nil && c.in != nil {
 		c.shrinkInput()
 	}
+	c.starved = c.in == nil
 	return err
 }
 
@@ -99,6 +101,7 @@ func (c *Conn) takeTurn() bool {
 }
 
 func (c *Conn) read(size int) error {
+	c.starved = false
 	c.task.loop.Reserve(&c.in, size)
 	b := c.in.B
 	n, err := c.link.read(b[len(b):cap(b)])
@@ -177,7 +180,10 @@ func (c *Conn) Flush() error {
 
 // CloseWrite tells the peer that nothing more will come. Call it once Flush has
 // succeeded, and again after ErrWouldBlock.
-func (c *Conn) CloseWrite() error { return c.link.closeWrite() }
+func (c *Conn) CloseWrite() error {
+	defer c.task.loop.hurry()()
+	return c.link.closeWrite()
+}
 
 // Close ends the connection and drops output that is still queued. It may be called twice.
 func (c *Conn) Close() { c.end(false) }
@@ -188,6 +194,10 @@ func (c *Conn) Reset() { c.end(true) }
 func (c *Conn) end(reset bool) {
 	if c.link == nil {
 		return
+	}
+	defer c.task.loop.hurry()()
+	if c.deferred {
+		_ = c.Flush()
 	}
 	c.link.close(reset)
 	c.link, c.pending = deadLink{net.ErrClosed}, false

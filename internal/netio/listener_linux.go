@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/netip"
 	"os"
+	"syscall"
 	"time"
 	"unsafe"
 
@@ -77,7 +78,7 @@ func (s *listening) accept() bool {
 	}
 	var peer unix.RawSockaddrAny
 	size := uint32(unix.SizeofSockaddrAny)
-	fd, _, errno := unix.RawSyscall6(unix.SYS_ACCEPT4, uintptr(s.conn.socket.fd),
+	fd, _, errno := syscall.RawSyscall6(unix.SYS_ACCEPT4, uintptr(s.conn.socket.fd),
 		uintptr(unsafe.Pointer(&peer)), uintptr(unsafe.Pointer(&size)), unix.SOCK_NONBLOCK|unix.SOCK_CLOEXEC, 0, 0)
 	switch errno {
 	case 0:

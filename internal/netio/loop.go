@@ -45,6 +45,8 @@ type Loop struct {
 	yielded   clock.Instant
 	ready     []*Task
 	running   []*Task
+	batching  bool
+	unsent    []*Conn
 	timers    timerHeap
 	readsLeft int
 	buffers   bufferPool
@@ -106,10 +108,19 @@ func (l *Loop) run() {
 		l.now = clock.Now()
 		l.readMail()
 		l.expireTimers()
-		l.ready, l.running = l.running[:0], l.ready
-		for next := 0; next < len(l.running); {
-			l.step(&next)
+		l.batching = len(l.ready) >= batchFrom
+		l.runReady()
+		if l.batching = false; len(l.unsent) > 0 {
+			l.sendUnsent()
+			l.runReady()
 		}
+	}
+}
+
+func (l *Loop) runReady() {
+	l.ready, l.running = l.running[:0], l.ready
+	for next := 0; next < len(l.running); {
+		l.step(&next)
 	}
 }
 

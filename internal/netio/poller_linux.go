@@ -6,10 +6,13 @@ import (
 	"fmt"
 	"os"
 	"sync/atomic"
+	"syscall"
 	"time"
 	"unsafe"
 
 	"golang.org/x/sys/unix"
+
+	"lb/internal/clock"
 )
 
 // eventBatch is small enough that a batch takes under a millisecond, which keeps Loop.Now true.
@@ -17,6 +20,7 @@ const eventBatch = 128
 
 // poller is a loop's epoll set. Sockets are edge-triggered and registered once.
 type poller struct {
+	loop   *Loop
 	epoll  int
 	conns  []*Conn // by descriptor
 	events [eventBatch]unix.EpollEvent
@@ -41,7 +45,7 @@ func newPoller(l *Loop) (*poller, error) {
 	err := errors.Join(err1, err2, err3, unix.SetNonblock(outer, true),
 		unix.EpollCtl(outer, unix.EPOLL_CTL_ADD, epoll, &unix.EpollEvent{Events: unix.EPOLLONESHOT}),
 		unix.EpollCtl(epoll, unix.EPOLL_CTL_ADD, nudge, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLET, Fd: -1}))
-	p := &poller{epoll: epoll, outerFD: outer, outer: os.NewFile(uintptr(outer), "epoll"), nudge: os.NewFile(uintptr(nudge), "eventfd")}
+	p := &poller{loop: l, epoll: epoll, outerFD: outer, outer: os.NewFile(uintptr(outer), "epoll"), nudge: os.NewFile(uintptr(nudge), "eventfd")}
 	if err != nil {
 		p.close()
 		return nil, fmt.Errorf("start an event loop: %w", err)
@@ -61,7 +65,7 @@ func newPoller(l *Loop) (*poller, error) {
 // epollWait does not tell Go's scheduler, so it must be short. A signal, by
 // which the scheduler and the collector stop a thread, ends it early.
 func epollWait(epoll int, events []unix.EpollEvent, timeout time.Duration) int {
-	n, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epoll),
+	n, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_PWAIT, uintptr(epoll),
 		uintptr(unsafe.Pointer(&events[0])), uintptr(len(events)), uintptr(timeout.Milliseconds()), 0, 0)
 	if errno != 0 {
 		return 0
@@ -74,7 +78,9 @@ func (p *poller) poll(timeout time.Duration) {
 		return
 	}
 	const failed = unix.EPOLLERR | unix.EPOLLHUP
-	for _, event := range p.events[:epollWait(p.epoll, p.events[:], timeout)] {
+	events := p.events[:epollWait(p.epoll, p.events[:], timeout)]
+	p.loop.now = clock.Now()
+	for _, event := range events {
 		if event.Fd < 0 || p.conns[event.Fd] == nil {
 			continue
 		}
@@ -85,11 +91,18 @@ func (p *poller) poll(timeout time.Duration) {
 		c.broken = event.Events&failed != 0
 		c.task.Again()
 	}
+	if len(events) >= batchFrom {
+		for _, event := range events {
+			if event.Fd >= 0 && p.conns[event.Fd] != nil {
+				p.conns[event.Fd].readAhead()
+			}
+		}
+	}
 }
 
 func (p *poller) add(c *Conn, fd int) error {
 	event := unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLOUT | unix.EPOLLRDHUP | unix.EPOLLET, Fd: int32(fd)}
-	if _, _, errno := unix.RawSyscall6(unix.SYS_EPOLL_CTL, uintptr(p.epoll), unix.EPOLL_CTL_ADD, uintptr(fd), uintptr(unsafe.Pointer(&event)), 0, 0); errno != 0 {
+	if _, _, errno := syscall.RawSyscall6(unix.SYS_EPOLL_CTL, uintptr(p.epoll), unix.EPOLL_CTL_ADD, uintptr(fd), uintptr(unsafe.Pointer(&event)), 0, 0); errno != 0 {
 		closeFD(fd)
 		return os.NewSyscallError("epoll_ctl", errno)
 	}
@@ -122,4 +135,4 @@ func (p *poller) close() {
 	}
 }
 
-func closeFD(fd int) { _, _, _ = unix.RawSyscall(unix.SYS_CLOSE, uintptr(fd), 0, 0) }
+func closeFD(fd int) { _, _, _ = syscall.RawSyscall(unix.SYS_CLOSE, uintptr(fd), 0, 0) }

@@ -23,13 +23,15 @@ type socketLink Conn
 // read takes a short read to mean that the socket is empty, so a request costs
 // no read that is sure to fail. The end of the stream is the exception: its edge has passed.
 func (s *socketLink) read(p []byte) (int, error) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_RECVFROM, uintptr(s.socket.fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), 0, 0, 0)
+	n, _, errno := syscall.RawSyscall6(unix.SYS_RECVFROM, uintptr(s.socket.fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), 0, 0, 0)
 	switch {
 	case errno == unix.EAGAIN:
 		s.readable = false
 		return 0, ErrWouldBlock
 	case errno != 0:
 		return 0, errno
+	case n == 0 && s.failed:
+		return 0, unix.ECONNRESET
 	case n == 0:
 		return 0, io.EOF
 	}
@@ -44,10 +46,10 @@ func (s *socketLink) write(p []byte) (int, error) {
 			return 0, err
 		}
 	}
-	if !s.writable {
+	if !s.writable || (*Conn)(s).postpone(len(p)) {
 		return 0, ErrWouldBlock
 	}
-	n, _, errno := unix.RawSyscall6(unix.SYS_SENDTO, uintptr(s.socket.fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), unix.MSG_NOSIGNAL, 0, 0)
+	n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(s.socket.fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), unix.MSG_NOSIGNAL, 0, 0)
 	switch {
 	case errno == unix.EAGAIN:
 		s.writable = false

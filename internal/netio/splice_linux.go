@@ -3,6 +3,7 @@ package netio
 import (
 	"fmt"
 	"io"
+	"syscall"
 
 	"golang.org/x/sys/unix"
 )
@@ -55,6 +56,7 @@ func (c *Conn) Splice(src *Conn, limit int64) (n int, err error) {
 		return 0, ErrWouldBlock
 	}
 	p := c.task.loop.poller
+	src.starved = false
 	pipe := p.pipes[len(p.pipes)-1]
 	n, errno := splice(int(src.socket.fd), pipe.ends[1], int(min(limit, kernelPipeSize)))
 	switch {
@@ -97,6 +99,6 @@ func (s *socketLink) flushSpliced() error {
 }
 
 func splice(from, to, size int) (int, unix.Errno) {
-	n, _, errno := unix.RawSyscall6(unix.SYS_SPLICE, uintptr(from), 0, uintptr(to), 0, uintptr(size), unix.SPLICE_F_NONBLOCK|unix.SPLICE_F_MOVE)
+	n, _, errno := syscall.RawSyscall6(unix.SYS_SPLICE, uintptr(from), 0, uintptr(to), 0, uintptr(size), unix.SPLICE_F_NONBLOCK|unix.SPLICE_F_MOVE)
 	return int(n), errno
 }
