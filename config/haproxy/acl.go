@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"math/bits"
 	"net/netip"
-	"path/filepath"
 	"regexp"
 	"slices"
 	"strconv"
@@ -245,36 +244,4 @@ func maskBits(mask string) string {
 		return strconv.Itoa(ones)
 	}
 	return mask
-}
-
-// lookUp is the map converter.
-func (s *sample) lookUp(l *line) {
-	method := cmp.Or(strings.TrimPrefix(strings.TrimPrefix(l.keyword, "map"), "_"), "str")
-	name := s.arg(l, 0)
-	table := &config.Map{Default: config.Literal(strings.Join(s.args[min(1, len(s.args)):], ""))}
-	var entries [][2]string
-	for _, entry := range l.listFile(name) {
-		key := strings.Fields(entry + " -")[0]
-		entries = append(entries, [2]string{key, strings.TrimSpace(strings.TrimPrefix(entry, key))})
-	}
-	// HAProxy keeps prefixes and ranges in trees, where the longest match wins.
-	switch method {
-	case "beg":
-		slices.SortStableFunc(entries, func(a, b [2]string) int { return len(b[0]) - len(a[0]) })
-	case "ip":
-		length := func(entry [2]string) int { prefix, _ := config.ParsePrefix(l.network(entry[0])); return prefix.Bits() }
-		slices.SortStableFunc(entries, func(a, b [2]string) int { return length(b) - length(a) })
-	case "str":
-		table.From, table.Values = s.template(), map[string]config.Template{}
-		for _, entry := range slices.Backward(entries) {
-			table.Values[entry[0]] = config.Literal(entry[1])
-		}
-		entries = nil
-	}
-	for _, entry := range entries {
-		table.Cases = append(table.Cases, config.MapCase{When: s.matches(l, method, false, entry[:1]), Value: config.Literal(entry[1])})
-	}
-	name = addUnique(&l.loader.Config.Maps, identifier(filepath.Base(name)), table)
-	l.loader.Place(l.at, "map", name)
-	s.values, s.match = []string{"map." + name}, "str"
 }

@@ -6,6 +6,8 @@ import (
 	"net"
 	"os"
 	"syscall"
+
+	"github.com/rs/zerolog"
 )
 
 // Handover is what HAProxy's flags ask for once every address is bound.
@@ -29,18 +31,8 @@ func (h *Handover) Complete(d *Daemon) error {
 			log.Warn().Err(err).Msg("the pid file cannot be written")
 		}
 	}
-	for signal, pids := range map[syscall.Signal][]int{finishSignal: h.Finish, syscall.SIGTERM: h.Terminate} {
-		for _, pid := range pids {
-			process, err := os.FindProcess(pid)
-			// `-sf $(pidof haproxy)` can name the process that started this one.
-			if err == nil && pid != os.Getpid() && (pid != os.Getppid() || !Detached()) {
-				err = process.Signal(signal)
-			}
-			if err != nil {
-				log.Warn().Err(err).Int("pid", pid).Msg("an old process cannot be told to stop")
-			}
-		}
-	}
+	signalAll(h.Finish, finishSignal, log)
+	signalAll(h.Terminate, syscall.SIGTERM, log)
 	if socket := os.Getenv("NOTIFY_SOCKET"); h.Notify && socket != "" {
 		conn, err := net.DialUnix("unixgram", nil, &net.UnixAddr{Name: socket})
 		if err != nil {
@@ -53,4 +45,20 @@ func (h *Handover) Complete(d *Daemon) error {
 		return leaveTerminal()
 	}
 	return nil
+}
+
+func signalAll(pids []int, signal os.Signal, log zerolog.Logger) {
+	for _, pid := range pids {
+		// `-sf $(pidof haproxy)` can name the process that started this one.
+		if pid == os.Getpid() || pid == os.Getppid() && Detached() {
+			continue
+		}
+		process, err := os.FindProcess(pid)
+		if err == nil {
+			err = process.Signal(signal)
+		}
+		if err != nil {
+			log.Warn().Err(err).Int("pid", pid).Msg("an old process cannot be told to stop")
+		}
+	}
 }
