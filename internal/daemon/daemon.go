@@ -82,6 +82,8 @@ func start(options Options) (*Daemon, error) {
 		About: strings.Join(os.Args[1:], " "),
 	})
 	d.followLogSettings(loaded.Config)
+	d.changing.Lock() // the API can ask for a reload as soon as it is served
+	defer d.changing.Unlock()
 	if err := d.apply(loaded, status.Config{File: file}); err != nil {
 		d.close(expired())
 		return nil, err

@@ -55,6 +55,7 @@ func Run(ctx context.Context, options Options) error {
 		err = dropPrivileges(&d.Config().Process, options.Log.Logger)
 	}
 	if err != nil {
+		d.endReloads()
 		d.close(expired())
 		return err
 	}
@@ -131,14 +132,18 @@ func (d *Daemon) reloadUntil(ctx context.Context, asked <-chan struct{}, files *
 	}
 }
 
+// endReloads lets a reload in progress finish, refuses later ones, and returns the last config.
+func (d *Daemon) endReloads() *config.Config {
+	d.stopping.Store(true)
+	d.changing.Lock()
+	defer d.changing.Unlock()
+	return d.Config()
+}
+
 // stop turns readiness down, stops accepting, waits for the requests and cuts
 // those that outlast the drain timeout or the caller's patience.
 func (d *Daemon) stop(patience context.Context) {
-	d.stopping.Store(true)
-	d.changing.Lock() // lets a reload in progress finish
-	cfg := d.Config()
-	d.changing.Unlock()
-
+	cfg := d.endReloads()
 	message := "stopping: waiting for the requests in progress"
 	timeout := drainTimeout(cfg)
 	if timeout > 0 {

@@ -60,7 +60,7 @@ func (f *Fleet) record(e status.Event) status.Event {
 func (g *group) onPoolEvent(e pool.Event, now clock.Instant) {
 	m := g.members[e.Backend]
 	switch {
-	case e.Kind == pool.EventRemoved:
+	case e.Kind == pool.EventRemoved: // the last of a member's events, so none finds it gone
 		if g.leaving[m] {
 			m.departIfIdle(now)
 		}

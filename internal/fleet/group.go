@@ -26,9 +26,10 @@ type group struct {
 	lookups  map[string]*lookup // by the address as written
 	answered bool               // a reconcile for new answers is on its way
 	// members holds the current ones, and former ones until their requests end.
-	members  map[*pool.Backend]*member
-	leaving  map[*member]bool
-	departed map[string]status.Counters
+	members       map[*pool.Backend]*member
+	leaving       map[*member]bool
+	departed      map[string]status.Counters
+	newlyDeparted bool // since forgetDeparted last ran
 }
 
 // entry is a backend as the file or the API wrote it. A DNS name stands for several members.
@@ -138,6 +139,7 @@ func (g *group) reconcile(now clock.Instant) {
 
 // forgetDeparted drops the counters of names that the config no longer has.
 func (g *group) forgetDeparted() {
+	g.newlyDeparted = false
 	if len(g.departed) == 0 {
 		return
 	}
@@ -171,10 +173,7 @@ func (g *group) tick(now clock.Instant) (gone bool) {
 		g.followNames()
 		g.reconcile(now)
 	}
-	if len(g.leaving) > 0 {
-		for m := range g.leaving {
-			m.departIfIdle(now)
-		}
+	if g.newlyDeparted {
 		g.forgetDeparted()
 	}
 	return g.dropped != 0 && len(g.entries) == 0 && len(g.members) == 0

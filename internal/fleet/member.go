@@ -52,6 +52,7 @@ func (m *member) departIfIdle(now clock.Instant) {
 	}
 	g, final := m.group, m.status(&snapshot)
 	g.keepCounters(final.MetricName(), &final.Counters)
+	g.newlyDeparted = true
 	delete(g.members, m.backend)
 	delete(g.leaving, m)
 	m.record(status.Info, "", "has left the pool")
