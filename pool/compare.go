@@ -75,7 +75,8 @@ func compare(old, fresh record, minRequests int) (worse float64, how string) {
 	worse = excess(baseline.failures, baseline.requests, fresh.failures, fresh.requests, errorMargin)
 	how = fmt.Sprintf("the new backends failed %d of %d requests, the old %d of %d", fresh.failures, fresh.requests, old.failures, old.requests)
 	was, is := old.latency.Mean(), fresh.latency.Mean()
-	if was == 0 || is < time.Duration(float64(was)*slowerFactor) || is < was+latencyMargin {
+	// The first few requests to a new process are slow, and prove nothing.
+	if fresh.requests < uint64(minRequests) || was == 0 || is < time.Duration(float64(was)*slowerFactor) || is < was+latencyMargin {
 		return worse, how
 	}
 	// Means say how much slower; counts above a bound say how surely, whatever the tails.

@@ -54,21 +54,14 @@ func (b *Backend) proven(now clock.Instant) bool {
 
 // wary reports whether r should go to b only if no sound backend is left.
 func (p *Pool) wary(b *Backend, r *Request, now clock.Instant) bool {
-	if p.hashes(r) {
-		return p.yields(b, r, now)
-	}
-	return b.suspect(now) && (!r.Repeatable || r.retrying())
-}
-
-// yields reports whether affinity gives way to doubt. A client's session is worth more than
-// a suspicion, until the next failure would eject b: then one request asks for a second opinion.
-func (p *Pool) yields(b *Backend, r *Request, now clock.Instant) bool {
-	streak := p.cfg.Breaker.Streak
-	return streak > 1 && b.faults.streak >= streak-1 && !r.Repeatable && b.suspect(now) && p.serving() > 1
+	return b.suspect(now) && (!r.Repeatable || r.retrying()) && !p.hashes(r)
 }
 
 // passesOver reports whether r gives up b, whose turn it is, and counts that towards the end of the doubt.
 func (p *Pool) passesOver(b *Backend, r *Request, now clock.Instant) bool {
+	if p.hashes(r) {
+		return p.secondOpinion(b, r, now)
+	}
 	if !p.wary(b, r, now) {
 		return false
 	}
@@ -77,5 +70,18 @@ func (p *Pool) passesOver(b *Backend, r *Request, now clock.Instant) bool {
 			b.doubt = doubt{}
 		}
 	}
+	return true
+}
+
+// secondOpinion reports whether r gives up b although it has affinity for it. A session
+// is worth more than a suspicion, until the next failure would eject b: then one
+// request goes elsewhere, which shows whether the fault is b's or the request's.
+func (p *Pool) secondOpinion(b *Backend, r *Request, now clock.Instant) bool {
+	streak := p.cfg.Breaker.Streak
+	if streak < 2 || b.faults.streak < streak-1 || r.Repeatable || !b.suspect(now) || p.serving() < 2 {
+		return false
+	}
+	b.doubt = doubt{}
+	r.leave(b, false)
 	return true
 }

@@ -15,7 +15,7 @@ func (p *Pool) place(r *Request, now clock.Instant) (*Backend, Reason) {
 		return nil, AtCapacity
 	}
 	if r.Pin != "" {
-		if b := p.byToken(r.Pin); b != nil && !r.avoids(b) && !p.yields(b, r, now) {
+		if b := p.byToken(r.Pin); b != nil && !r.avoids(b) && !p.secondOpinion(b, r, now) {
 			if b.full() {
 				return nil, AtCapacity
 			}

@@ -112,5 +112,5 @@ func (p *Pool) Usable(now clock.Instant) int {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	p.refresh(now)
-	return len(p.sides[oldSide].members) + len(p.sides[newSide].members)
+	return p.serving()
 }

@@ -82,7 +82,7 @@ func (l *Lease) Review(waited time.Duration, sent bool, now clock.Instant) bool 
 // race prepares a second attempt beside l.
 func (p *Pool) race(l *Lease, sent bool) bool {
 	r := l.request
-	if l.lateness.raced || r.open > 1 || sent && !r.Repeatable {
+	if l.lateness.raced || r.unanswered > 1 || sent && !r.Repeatable {
 		return false
 	}
 	l.lateness.raced = true

@@ -32,15 +32,23 @@ func (p *Pool) experiment(r *Request, side int, now clock.Instant) *Backend {
 		}
 	}
 	b := p.doubted
-	if b == nil || b.lag.tests == 0 || !r.Repeatable || p.hashes(r) || r.retrying() ||
-		b.state != StateUp || b.full() || p.sideOf(b) != side || p.serving() == 1 {
+	if b == nil || !p.mayTest(b, r, side) {
 		return nil
-	}
-	if b.lag.bitsNow(p.pace) < 2*float32(b.lag.late) {
-		return nil // others are late too, so no verdict would come in time to save the test
 	}
 	b.lag.tests, b.lag.tested, b.lag.lastTest = b.lag.tests-1, b.lag.tested+1, p.sequence+1
 	return b
+}
+
+// mayTest reports whether r would soon show if b is frozen, and could be saved if it is.
+func (p *Pool) mayTest(b *Backend, r *Request, side int) bool {
+	if b.lag.tests == 0 || !r.Repeatable || p.hashes(r) || r.retrying() ||
+		b.state != StateUp || b.full() || p.sideOf(b) != side || p.serving() == 1 {
+		return false
+	}
+	_, judged := p.kinds.find(r.Kind)
+	quick := judged.usual > 0 && judged.patience() <= 2*b.lag.longest
+	// While others are late too, no verdict would come in time.
+	return quick && b.lag.bitsNow(p.pace) >= 2*float32(b.lag.late)
 }
 
 // mayTry reports whether r makes a fair trial of b, at the least risk.
