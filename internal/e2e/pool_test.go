@@ -116,9 +116,9 @@ func TestPoolRestsABackendThatAsks(t *testing.T) {
 func TestRolloutIsJudgedByItsTraffic(t *testing.T) {
 	t.Parallel()
 	for code, want := range map[int32]struct {
-		state status.RolloutState
+		state status.Phase
 		then  string
-	}{200: {"promoted", "newnew"}, 500: {"rolled_back", "oldold"}} {
+	}{200: {status.Promoted, "newnew"}, 500: {status.RolledBack, "oldold"}} {
 		old, fresh := lbtest.Named(t, "old"), lbtest.Named(t, "new")
 		fresh.Status.Store(code)
 		// Outliers are off so that a stall of this machine cannot pass for a slow release.
@@ -126,7 +126,7 @@ func TestRolloutIsJudgedByItsTraffic(t *testing.T) {
 rollout = { backends = [%q], steps = [50, 100], step_time = "50ms", min_requests = 5 }`, fresh.Addr), old)
 		lbtest.Eventually(t, "the verdict", func() bool {
 			expectReply(t, lb.Get("/"), 200, "")
-			return lb.Status().Pools[0].Rollout.State == want.state
+			return lb.Status().Pools[0].Rollout.Phase == want.state
 		})
 		if lb.MustCLI("reload"); answers(lb, 2) != want.then {
 			t.Errorf("%s: a reload changed the verdict", want.state)
