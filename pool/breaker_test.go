@@ -30,8 +30,8 @@ func TestAStreakEjectsAndOneTrialDecides(t *testing.T) {
 	g := newRig(t, even(2), noOutliers)
 	g.answers['a'] = err500
 	expect(t, "five failures", g.sendMany(12, post()), "ababababab"+"bb")
-	for _, cooldown := range []time.Duration{5, 10, 20, 40, 40} {
-		g.wait(cooldown*time.Second - ms)
+	for _, cooldown := range []time.Duration{5000 * ms, 10_000 * ms, 20_000 * ms, 40_000 * ms, 40_000 * ms} {
+		g.wait(cooldown - ms)
 		expect(t, "in the cooldown", g.sendMany(2, post()), "bb")
 		g.wait(ms)
 		expect(t, "a failed trial", g.sendMany(3, post()), "abb")

@@ -41,8 +41,9 @@ func (b *budget) deposit(percent int, now clock.Instant) {
 // spend takes the budget for sending r once more. A good prospect may run up a debt, since
 // all that is inside one backend can fail at once. A long shot is paid for only from
 // what would overflow, and at twice the price, so it takes nothing from other retries.
+// The rest leave a little for the good ones.
 func (p *Pool) spend(r *Request, outlook prospect) bool {
-	cost, keep := retryCost, 0
+	cost, keep := retryCost, budgetFloor/2
 	switch outlook {
 	case good:
 		keep = -retryCost * p.active

@@ -49,7 +49,7 @@ func (b *Backend) suspect(now clock.Instant) bool { return b.doubt.proofs > 0 &&
 
 // proven reports whether b is known to fail requests that other backends answer.
 func (b *Backend) proven(now clock.Instant) bool {
-	return b.doubt.proven && b.suspect(now) || b.out.cause != notEjected
+	return b.doubt.proven && b.suspect(now) || b.out.cause != notEjected && b.pool.serving() > 0
 }
 
 // wary reports whether r should go to b only if no sound backend is left.

@@ -88,8 +88,8 @@ func TestRetriesMakeNoStormWhenEveryBackendFails(t *testing.T) {
 			for _, server := range w.servers {
 				server.failChance = chance
 			}
-			requests := map[float64]time.Duration{0.6: 2500, 1: 500}[chance]
-			w.offer(s.rate, true, requests*time.Second/time.Duration(s.rate), s.jobs(w, nil))
+			requests := map[float64]int{0.6: 2500, 1: 500}[chance]
+			w.offer(s.rate, true, time.Duration(requests*1000/s.rate)*ms, s.jobs(w, nil))
 			w.run(3 * time.Minute)
 			if load := w.load(); load > 1.25 {
 				t.Errorf("%s, failing %.0f%%: backends saw %.2f times the load", s.name, 100*chance, load)

@@ -65,8 +65,6 @@ const (
 	BlameLB
 )
 
-func (b Blame) String() string { return [...]string{"nobody", "backend", "client", "lb"}[b] }
-
 // Blame says who caused c.
 func (c Cause) Blame() Blame {
 	switch {

@@ -63,9 +63,9 @@ func (p *Pool) failed(l *Lease, o Outcome, now clock.Instant) Decision {
 
 func (p *Pool) outlook(r *Request, a *attempt, now clock.Instant) prospect {
 	switch {
-	case a.charge != nil && !a.charge.shared && !a.charge.rest && r.history.sends == 1:
+	case a.backend.proven(now), a.charge != nil && !a.charge.shared && !a.charge.rest && r.history.sends == 1:
 		return good
-	case p.futile(r) && !a.backend.proven(now):
+	case p.futile(r):
 		return longShot
 	}
 	return fair
