@@ -32,7 +32,7 @@ func TestAClosedLogPipeStopsNeitherTrafficNorSyslog(t *testing.T) {
 	if err := cmd.Start(); err != nil {
 		t.Fatal(err)
 	}
-	t.Cleanup(func() { cmd.Wait() })
+	t.Cleanup(func() { _ = cmd.Wait() }) // the test's context has ended it
 
 	syslog.SetReadDeadline(time.Now().Add(lbtest.Patience))
 	for line := make([]byte, 8<<10); !strings.Contains(string(line), " is up"); {
