@@ -98,6 +98,9 @@ func (r *remote) overview(now *status.Status) {
 func (r *remote) poolOverview(now *status.Status, p *status.Pool) {
 	r.say("\npool %s (%s): %d of %d eligible, %d active, %d queued; %d retried, %d shed, %d unserved",
 		p.Name, p.Balance, p.Eligible, len(p.Backends), p.Active, p.Queued, p.Retries, p.Shed, p.Unserved)
+	if p.RetriesDenied > 0 {
+		r.say("  retries that the budget did not allow: %d", p.RetriesDenied)
+	}
 	if p.Rollout != nil {
 		r.say("  rollout %s", p.Rollout)
 	}

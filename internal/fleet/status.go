@@ -29,7 +29,7 @@ func (g *group) status(now clock.Instant) status.Pool {
 		Name: g.name, Balance: string(g.cfg.Balance), MaxConcurrent: g.cfg.MaxConcurrent,
 		Eligible: s.Eligible, Active: s.Active, Queued: s.Queued + s.Held, Retries: s.Retries + s.Hedges,
 		Backends: make([]status.Backend, 0, len(s.Backends)), Departed: map[string]status.Counters{},
-		Rollout: rolloutStatus(s.Rollout),
+		RetriesDenied: s.OverBudget, Rollout: rolloutStatus(s.Rollout),
 	}
 	for reason, count := range s.Denied {
 		if pool.Reason(reason).Overload() {

@@ -79,6 +79,7 @@ func (s scrape) pool(p *status.Pool) {
 	s.gauge("pool_requests_queued", "Requests that wait for capacity or for a backend to come up.", float64(p.Queued))
 	s.gauge("pool_names_unresolved", "Backend names whose latest DNS look-up failed.", float64(len(p.Unresolved)))
 	s.counter("pool_retries_total", "Attempts after a request's first.", p.Retries)
+	s.counter("pool_retries_denied_total", "Retries that the budget did not allow.", p.RetriesDenied)
 	s.counter("pool_shed_total", "Requests refused because the queue was full or too slow.", p.Shed)
 	s.counter("pool_unserved_total", "Requests that found no backend.", p.Unserved)
 	s.histogram("pool_response_duration_seconds", "Time from the end of a request to the backend's response head.", &p.Latency)

@@ -20,6 +20,8 @@ type Pool struct {
 	// Counters include the backends that have left.
 	Counters
 	Retries uint64 `json:"retries"`
+	// RetriesDenied counts the retries that the budget did not allow.
+	RetriesDenied uint64 `json:"retries_denied"`
 	// Shed counts the requests refused for overload, and Unserved those that found no backend.
 	Shed     uint64    `json:"shed"`
 	Unserved uint64    `json:"unserved"`
