@@ -12,8 +12,10 @@ import (
 	"github.com/rs/zerolog"
 
 	"lb/internal/accesslog"
+	"lb/internal/clock"
 	"lb/internal/fleet"
 	"lb/internal/netio"
+	"lb/internal/rlimit"
 )
 
 // certificateCheck is how often certificate files are looked at for a renewal.
@@ -35,6 +37,7 @@ type Balancer struct {
 	accessLogs accesslog.Outputs
 	engine     *netio.Engine
 	workers    []*worker // by loop
+	room       room
 
 	applying sync.Mutex
 	current  atomic.Pointer[snapshot]
@@ -62,6 +65,7 @@ func New(o Options) (*Balancer, error) {
 	for _, loop := range b.engine.Loops() {
 		b.workers = append(b.workers, newWorker(loop))
 	}
+	b.room.capacity, b.room.waiting = clientCapacity(rlimit.Descriptors(), len(b.workers)), map[net.Conn]clock.Instant{}
 	b.current.Store(&snapshot{})
 	b.stopped, b.stop = context.WithCancel(context.Background())
 	b.background.Go(b.followCertificates)

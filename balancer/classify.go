@@ -54,7 +54,7 @@ func (x *exchange) dialFailed(err error) pool.Cause {
 	var timeout net.Error
 	switch {
 	case outOfDescriptors(err):
-		x.worker.makeRoom()
+		x.client.port.balancer.makeRoom((*worker).freeDescriptors)
 		return pool.NoResources
 	case isAny(err, syscall.ENOBUFS, syscall.ENOMEM, syscall.EADDRNOTAVAIL, wsaNoBuffers):
 		return pool.NoResources

@@ -62,6 +62,8 @@ func (x *exchange) disconnect(a *attempt, complete bool) {
 	case a.conn == nil:
 	case complete && !x.private && a.conn.expires > x.now() && a.conn.Quiet(false):
 		a.conn.home.put(a.conn)
+	case a.conn.Pending(): // closed, it would stay in the kernel with all that the backend has not read
+		a.conn.Reset()
 	default:
 		a.conn.Close()
 	}

@@ -37,12 +37,17 @@ type port struct {
 
 func (p *port) draining() bool { return p.drainAt.Load() != 0 }
 
-func (p *port) closed() { p.open.Add(-1) }
+func (p *port) count(clients int64) {
+	p.open.Add(clients)
+	p.balancer.room.clients.Add(clients)
+}
+
+func (p *port) closed() { p.count(-1) }
 
 // Room implements netio.Acceptor.
 func (p *port) Room() bool {
 	front := p.front.Load()
-	return front.MaxConnections == 0 || front.connections() < front.MaxConnections
+	return (front.MaxConnections == 0 || front.connections() < front.MaxConnections) && p.balancer.hasRoom()
 }
 
 // connections counts the clients of every listener with this name.
@@ -57,15 +62,13 @@ func (f *frontend) connections() (n int) {
 func (p *port) Failed(err error) {
 	p.balancer.trafficEvent(zerolog.WarnLevel).Str("listener", p.front.Load().Name).Err(err).Msg("cannot accept a client")
 	if outOfDescriptors(err) {
-		for _, w := range p.balancer.workers {
-			w.loop.Post(w.makeRoom)
-		}
+		p.balancer.makeRoom((*worker).freeDescriptors)
 	}
 }
 
 // Accept implements netio.Acceptor.
 func (p *port) Accept(in netio.Incoming, from *netio.Loop) {
-	p.open.Add(1)
+	p.count(1)
 	p.accepted.Add(1)
 	front := p.front.Load()
 	if from == nil || front.TLS != nil || front.ProxyProtocol || front.peeksHello() {
@@ -131,6 +134,8 @@ func (p *port) handshake(raw net.Conn, front *frontend, from *origin) (net.Conn,
 		_ = raw.SetDeadline(time.Now().Add(front.Timeout.Head))
 		defer raw.SetDeadline(time.Time{}) //nolint:errcheck // fails only once closed
 	}
+	p.balancer.room.setWaiting(raw, true)
+	defer p.balancer.room.setWaiting(raw, false)
 	defer context.AfterFunc(p.greeting, func() { _ = raw.SetDeadline(time.Now()) })()
 
 	var unread []byte
@@ -185,5 +190,6 @@ func (p *port) serveHTTP2(conn net.Conn, from origin) {
 	}
 	from.stream = true
 	loop := p.balancer.engine.Next()
-	p.http2.Serve(conn, func(stream net.Conn) { p.adopt(loop, stream, &from) }, closed)
+	open := func(stream net.Conn) { p.adopt(loop, stream, &from) }
+	p.http2.Serve(conn, open, func(idle bool) { p.balancer.room.setWaiting(conn, idle) }, closed)
 }

@@ -1,22 +1,10 @@
 package balancer
 
 import (
-	"cmp"
-	"slices"
-	"time"
-
 	"lb/internal/clock"
 	"lb/internal/http1"
 	"lb/internal/netio"
 	"lb/pool"
-)
-
-const (
-	// evictShare is the part of the waiting clients that is closed when descriptors run out.
-	evictShare = 8
-	// evictAge spares a client that has only just connected or been answered.
-	evictAge = 250 * time.Millisecond
-	evictGap = 5 * time.Millisecond
 )
 
 // worker is what the clients of one loop share.
@@ -55,37 +43,6 @@ func (w *worker) dismiss(c *client) {
 	w.clients[c.slot] = w.clients[last]
 	w.clients[c.slot].slot = c.slot
 	w.clients[last], w.clients = nil, w.clients[:last]
-}
-
-// makeRoom frees descriptors by closing the clients that have kept lb waiting
-// longest. Without it, clients that stall could lock out all the others.
-func (w *worker) makeRoom() {
-	now := w.loop.Now()
-	if now.Sub(w.evicted) < evictGap {
-		return
-	}
-	w.evicted = now
-	var slow []*client
-	for _, c := range w.clients {
-		if !c.isStream() && now.Sub(c.since) >= evictAge && (c.exchange == nil || c.exchange.waitsOnClient()) {
-			slow = append(slow, c)
-		}
-	}
-	slices.SortFunc(slow, func(a, b *client) int { return cmp.Compare(a.since, b.since) })
-	for _, c := range slow[:(len(slow)+evictShare-1)/evictShare] {
-		c.Abort()
-	}
-	if len(slow) == 0 {
-		for _, s := range w.idle {
-			s.closeAll()
-		}
-	}
-}
-
-// waitsOnClient reports whether the client is holding up a body.
-func (x *exchange) waitsOnClient() bool {
-	sending := x.attempts[0] != nil && x.attempts[0].progress == uploading
-	return x.stage != tunnelling && (sending || x.client.conn.Pending())
 }
 
 // freeList reuses values, the one returned last first, while it is still in the CPU's cache.

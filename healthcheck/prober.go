@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"lb/internal/clock"
+	"lb/internal/rlimit"
 )
 
 const (
@@ -41,7 +42,7 @@ type Prober struct {
 
 // New returns a Prober with no targets. Its probes use at most a quarter of the process's descriptors.
 func New() *Prober {
-	p := &Prober{wakeAt: clock.Never, laneLimit: min(max(descriptorLimit()/8, 1), 4096)}
+	p := &Prober{wakeAt: clock.Never, laneLimit: min(max(rlimit.Descriptors()/8, 1), 4096)}
 	p.ctx, p.cancel = context.WithCancel(context.Background())
 	p.timer = time.AfterFunc(time.Hour, p.tick)
 	p.timer.Stop()

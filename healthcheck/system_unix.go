@@ -4,19 +4,10 @@ package healthcheck
 
 import (
 	"errors"
-	"math"
 	"net"
 	"os/exec"
 	"syscall"
 )
-
-func descriptorLimit() int {
-	var limit syscall.Rlimit
-	if syscall.Getrlimit(syscall.RLIMIT_NOFILE, &limit) != nil {
-		return 1024
-	}
-	return int(min(limit.Cur, math.MaxInt32))
-}
 
 func isRefused(err error) bool { return errors.Is(err, syscall.ECONNREFUSED) }
 

@@ -8,7 +8,6 @@ import (
 )
 
 // Windows has no limit on sockets but memory.
-func descriptorLimit() int { return 16384 }
 
 func isRefused(err error) bool { return errors.Is(err, windows.WSAECONNREFUSED) }
 

@@ -24,7 +24,8 @@ const servedWithin = 2 * time.Second
 type abuser struct {
 	name           string
 	tls, neverRead bool
-	opening, piece string
+	opening        []byte
+	piece          string
 }
 
 func upload(path string) string {
@@ -33,12 +34,13 @@ func upload(path string) string {
 
 var abusers = []abuser{
 	{name: "connect and send nothing"},
-	{name: "stall in the TLS handshake", tls: true, opening: "\x16\x03\x01\x02\x00"},
-	{name: "idle after one request", opening: "GET /health HTTP/1.1\r\nHost: soak.test\r\n\r\n"},
-	{name: "trickle a 60 KB head", opening: "GET /health HTTP/1.1\r\nHost: soak.test\r\nCookie: " + strings.Repeat("c", 60_000), piece: "c"},
-	{name: "trickle a body", opening: upload("/sink"), piece: "b"},
-	{name: "never read the reply", neverRead: true, opening: "GET /endless HTTP/1.1\r\nHost: soak.test\r\n\r\n"},
-	{name: "upload to a backend that never reads", opening: upload("/deaf"), piece: strings.Repeat("b", 128<<10)},
+	{name: "stall in the TLS handshake", tls: true, opening: []byte("\x16\x03\x01\x02\x00")},
+	{name: "idle after one request", opening: []byte("GET /health HTTP/1.1\r\nHost: soak.test\r\n\r\n")},
+	{name: "idle over HTTP/2", opening: []byte("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\x00\x00\x00\x04\x00\x00\x00\x00\x00")},
+	{name: "trickle a 60 KB head", opening: []byte("GET /health HTTP/1.1\r\nHost: soak.test\r\nCookie: " + strings.Repeat("c", 60_000)), piece: "c"},
+	{name: "trickle a body", opening: []byte(upload("/sink")), piece: "b"},
+	{name: "never read the reply", neverRead: true, opening: []byte("GET /endless HTTP/1.1\r\nHost: soak.test\r\n\r\n")},
+	{name: "upload to a backend that never reads", opening: []byte(upload("/deaf") + strings.Repeat("b", 2<<20))},
 }
 
 func abuse(ctx context.Context, opts options) error {
@@ -135,7 +137,7 @@ func (a abuser) pester(ctx context.Context, s setup) {
 			cut()
 		}()
 	}
-	_, err = io.WriteString(conn, a.opening)
+	_, err = conn.Write(a.opening)
 	for err == nil && proc.Sleep(ctx, time.Second) == nil {
 		_, err = io.WriteString(conn, a.piece)
 	}

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
 	"slices"
 	"time"
@@ -22,11 +23,7 @@ func serveBackend(ctx context.Context, address string) error {
 	}
 	mux.HandleFunc("/events/{id}", serveEvents)
 	mux.HandleFunc("/echo", serveEcho)
-	mux.HandleFunc("/endless", func(w http.ResponseWriter, _ *http.Request) {
-		for err := error(nil); err == nil; {
-			_, err = w.Write(noise)
-		}
-	})
+	mux.HandleFunc("/endless", serveEndless)
 	mux.HandleFunc("/sink", func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) })
 
 	server := &http.Server{Addr: address, Handler: mux, Protocols: new(http.Protocols)}
@@ -92,5 +89,34 @@ func serveEcho(w http.ResponseWriter, r *http.Request) {
 		if err != nil || conn.Write(context.Background(), kind, text) != nil {
 			return
 		}
+	}
+}
+
+// serveEndless keeps its send buffer small. Filling megabytes for each bad client would load this machine, not lb.
+func serveEndless(w http.ResponseWriter, _ *http.Request) {
+	conn, _, err := http.NewResponseController(w).Hijack()
+	if err != nil {
+		return
+	}
+	defer conn.Close()
+	_ = conn.(*net.TCPConn).SetWriteBuffer(64 << 10)
+	for _, err = io.WriteString(conn, "HTTP/1.1 200 OK\r\nContent-Length: 1000000000000\r\n\r\n"); err == nil; {
+		_, err = conn.Write(noise)
+	}
+}
+
+// serveDeaf accepts connections and never reads them. It cannot see a peer leave, so it
+// keeps only the newest: the kernel's memory for sockets is shared by the whole machine.
+func serveDeaf(listener net.Listener) {
+	const kept = 2048
+	var held []net.Conn
+	for conn, err := listener.Accept(); err == nil; conn, err = listener.Accept() {
+		if held = append(held, conn); len(held) > kept {
+			held[0].Close()
+			held = held[1:]
+		}
+	}
+	for _, conn := range held {
+		conn.Close()
 	}
 }

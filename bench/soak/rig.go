@@ -41,7 +41,7 @@ type rig struct {
 	ports    freeport.Set
 	tls      *tls.Config
 	ledger   *ledger
-	deaf     net.Listener // never accepts, so what is sent to it is never read
+	deaf     net.Listener
 	backends [poolSize]*proc.Process
 	lb       *proc.Process
 }
@@ -63,6 +63,7 @@ func (r *rig) start(ctx context.Context, binary string, wrapper []string) error 
 	if r.deaf, err = net.Listen("tcp", s.Deaf); err != nil {
 		return err
 	}
+	go serveDeaf(r.deaf)
 	if r.dir, err = os.MkdirTemp("", "lb-soak-"); err != nil {
 		return err
 	}

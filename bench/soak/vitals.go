@@ -25,7 +25,7 @@ type vitals struct {
 }
 
 func (r *rig) scrape() (v vitals, err error) {
-	client := http.Client{Timeout: patience, Transport: &http.Transport{DisableKeepAlives: true}}
+	client := http.Client{Timeout: patience}
 	response, err := client.Get("http://" + r.setup.Admin + "/metrics")
 	if err != nil {
 		return v, err

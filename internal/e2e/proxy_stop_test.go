@@ -3,8 +3,6 @@
 package e2e
 
 import (
-	"net/http"
-	"os/exec"
 	"strings"
 	"syscall"
 	"testing"
@@ -34,28 +32,6 @@ func TestStopAnnouncesCloseFinishesRequestsAndCutsAtTheDeadline(t *testing.T) {
 		tunnel.expectEnd()
 		if code := r.Wait(); code != 0 || !strings.Contains(r.Log(), `"cut":2`) {
 			t.Errorf("exit code %d, log:\n%s", code, r.Log())
-		}
-	})
-}
-
-func TestStalledClientsCannotUseUpTheDescriptors(t *testing.T) {
-	onBothIO(t, func(t *testing.T, lb *lbtest.LB) {
-		lb.Write("lb.toml", "[[listener]]\naddress = \"{{listen}}\"\npool = \"web\"\ntimeout.head = \"1h\"\n[pool.web]\nbackends = [\""+lbtest.Named(t, "a").Addr+"\"]")
-		cmd := lb.Command(t.Context(), "run", "--admin", "{{admin}}")
-		limited := exec.Command("sh", append([]string{"-c", `ulimit -n 64 && exec "$@"`, "sh"}, cmd.Args...)...)
-		limited.Dir, limited.Env = cmd.Dir, cmd.Env
-		lb.Process = lbtest.Spawn(t, limited)
-		lb.Await("lb to serve", func() bool {
-			return lbtest.Try(lbtest.NewRequest(t, http.MethodGet, lb.URL("/"), "")).Status == http.StatusOK
-		})
-		for range 150 {
-			dialWire(t, lb.Addr("listen")).send("GET / HTTP/1.1\n")
-		}
-		lb.WaitLog("too many open files")
-		for range 10 {
-			if reply := lbtest.Do(t, http.MethodPost, lb.URL("/"), "x"); reply.Status != http.StatusOK {
-				t.Fatalf("got %d %s", reply.Status, reply.Body)
-			}
 		}
 	})
 }

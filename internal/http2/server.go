@@ -32,6 +32,7 @@ type Server struct {
 
 type session struct {
 	open   func(stream net.Conn)
+	idle   func(bool)
 	closed func()
 }
 
@@ -58,6 +59,9 @@ func NewServer(timeout config.ListenerTimeouts, logger zerolog.Logger) *Server {
 			return context.WithValue(ctx, sessionKey{}, found)
 		},
 		ConnState: func(conn net.Conn, state http.ConnState) {
+			if found, ok := s.sessions.Load(conn); ok {
+				found.(*session).idle(state == http.StateNew || state == http.StateIdle)
+			}
 			if state == http.StateClosed {
 				s.forget(conn)
 			}
@@ -66,12 +70,13 @@ func NewServer(timeout config.ListenerTimeouts, logger zerolog.Logger) *Server {
 	return s
 }
 
-// Serve takes over conn. open gets the loop's end of each stream; closed is called once at the end.
-func (s *Server) Serve(conn net.Conn, open func(stream net.Conn), closed func()) {
+// Serve takes over conn. open gets the loop's end of each stream; idle
+// hears whether it has none; closed is called once at the end.
+func (s *Server) Serve(conn net.Conn, open func(stream net.Conn), idle func(bool), closed func()) {
 	s.starting.Do(func() {
 		go s.http.Serve((*listener)(s)) //nolint:errcheck // always says that it was stopped
 	})
-	s.sessions.Store(conn, &session{open, closed})
+	s.sessions.Store(conn, &session{open, idle, closed})
 	select {
 	case s.arrivals <- conn:
 	case <-s.stopping.Done():

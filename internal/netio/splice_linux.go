@@ -3,9 +3,13 @@ package netio
 import (
 	"fmt"
 	"io"
+	"slices"
 	"syscall"
+	"time"
 
 	"golang.org/x/sys/unix"
+
+	"lb/internal/rlimit"
 )
 
 const (
@@ -13,28 +17,51 @@ const (
 	keptKernelPipes = 16
 	// maxKernelPipes bounds the descriptors that slow readers can hold, for each loop.
 	maxKernelPipes = 128
+	kernelPipeIdle = time.Second
 )
+
+// pipeShare keeps the pipes of all loops to a thirty-second of the descriptors.
+var pipeShare = rlimit.Descriptors() / 64
 
 // kernelPipe carries bytes between two sockets without copying them to lb.
 type kernelPipe struct {
 	ends  [2]int
 	held  int
 	owner *poller
+	task  Task
 }
 
 func (p *kernelPipe) close() {
 	closeFD(p.ends[0])
 	closeFD(p.ends[1])
 	p.owner.openPipes--
+	p.task.Stop()
 }
 
+func (p *kernelPipe) keep() {
+	p.owner.pipes = append(p.owner.pipes, p)
+	p.task.WakeAt(p.task.loop.now.Add(kernelPipeIdle))
+}
+
+// Step closes a pipe that has lain unused.
+func (p *kernelPipe) Step() {
+	if i := slices.Index(p.owner.pipes, p); i >= 0 {
+		p.owner.pipes = slices.Delete(p.owner.pipes, i, i+1)
+		p.close()
+	}
+}
+
+func (p *kernelPipe) Abort() {}
+
 // sparePipe reports whether a pipe is free, making one if it may.
-func (p *poller) sparePipe() bool {
-	if len(p.pipes) == 0 && p.openPipes < maxKernelPipes {
+func (l *Loop) sparePipe() bool {
+	p := l.poller
+	if len(p.pipes) == 0 && p.openPipes < min(maxKernelPipes, pipeShare/len(l.engine.loops)) {
 		pipe := &kernelPipe{owner: p}
 		if unix.Pipe2(pipe.ends[:], unix.O_NONBLOCK|unix.O_CLOEXEC) == nil {
 			_, _ = unix.FcntlInt(uintptr(pipe.ends[0]), unix.F_SETPIPE_SZ, kernelPipeSize) // the default size works too
-			p.pipes = append(p.pipes, pipe)
+			pipe.task.Bind(l, pipe)
+			pipe.keep()
 			p.openPipes++
 		}
 	}
@@ -45,7 +72,7 @@ func (p *poller) sparePipe() bool {
 func (c *Conn) CanSplice(src *Conn) bool {
 	_, to := c.link.(*socketLink)
 	_, from := src.link.(*socketLink)
-	return to && from && !c.pending && src.in == nil && c.task.loop.poller.sparePipe()
+	return to && from && !c.pending && src.in == nil && c.task.loop.sparePipe()
 }
 
 // Splice moves up to limit bytes from src inside the kernel. As with Write, the
@@ -91,7 +118,7 @@ func (s *socketLink) flushSpliced() error {
 		}
 	}
 	if s.socket.spliced = nil; len(pipe.owner.pipes) < keptKernelPipes {
-		pipe.owner.pipes = append(pipe.owner.pipes, pipe)
+		pipe.keep()
 	} else {
 		pipe.close()
 	}
