@@ -58,8 +58,12 @@ func Load(draft *config.Draft, file, text string) (*config.Loaded, error) {
 	walk(top, l.survey)
 	walk(top, l.substitute)
 	for _, st := range l.classify(l.wrapFragment(top), inMain) {
-		if st.name == "http" || st.name == "stream" {
+		switch st.name {
+		case "http", "stream":
 			l.build(st)
+		case "user":
+			l.Config.Process.User, l.Config.Process.Group = st.args[0], st.arg(1)
+			l.Place(st.at, "process")
 		}
 	}
 	if len(l.Config.Listeners) == 0 {
@@ -68,6 +72,7 @@ func Load(draft *config.Draft, file, text string) (*config.Loaded, error) {
 	if err := l.Err(); err != nil {
 		return nil, err // the model has holes, and checking it would only repeat them
 	}
+	hoist(l.Config)
 	return l.Finish()
 }
 
@@ -154,6 +159,7 @@ func (l *loader) build(block *statement) {
 func structureKeywords() []keyword {
 	return []keyword{
 		{names: "include", in: inAnyBlock, args: one},
+		{names: "user", in: inMain, args: oneOrTwo, note: "the whole process takes it, once it has bound its addresses"},
 		{names: "events", in: inMain, block: true, opens: inEvents},
 		{names: "http", in: inMain, block: true, opens: inHTTP},
 		{names: "stream", in: inMain, block: true, opens: inStream},

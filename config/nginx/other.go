@@ -31,7 +31,6 @@ func otherKeywords() []keyword {
 		{names: "server_tokens msie_padding msie_refresh recursive_error_pages", class: noBearing,
 			note: "lb sends no Server header, and has its own error pages"},
 		{names: "daemon pid", class: differs, note: "lb stays in the foreground and writes no PID file"},
-		{names: "user", class: differs, note: "lb runs as the user who starts it"},
 		{names: "limit_rate limit_rate_after proxy_limit_rate proxy_upload_rate proxy_download_rate", class: differs, note: "lb does not slow a transfer"},
 		{names: "brotli brotli_* zstd zstd_*", class: differs, note: "lb compresses only as the gzip directives say"},
 		{names: "http2_push http2_push_preload", class: differs, note: "lb pushes nothing"},

@@ -155,9 +155,7 @@ func (s *site) upstreamFor(d destination) *upstream {
 	backend := s.pass.backend(d.host, port)
 	if s.upstreams[backend.Address] == nil {
 		u := newUpstream(s.pass, backend.Address, s.stream)
-		if !isOneAddress(backend.Address) {
-			backend.MaxFails = 1
-		}
+		backend.MaxFails = 1
 		u.pool.Backends, u.servers = []config.Backend{backend}, []*statement{s.pass}
 		s.upstreams[backend.Address] = u
 	}

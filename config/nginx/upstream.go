@@ -3,7 +3,6 @@ package nginx
 import (
 	"cmp"
 	"fmt"
-	"net"
 	"net/http"
 	"strings"
 	"time"
@@ -88,19 +87,9 @@ func (n *namespace) declareUpstream(block *statement) {
 		u.probe.Port, u.probe.Plain = u.pool.Check.Port, true
 		u.pool.Check.Probe = u.probe
 	}
-	switch {
-	case len(u.servers) == 0 && !n.incomplete:
+	if len(u.servers) == 0 && !n.incomplete {
 		block.failf("it has no server")
-	case len(u.servers) == 1 && len(named(block.block, "server")) == 1 && isOneAddress(u.pool.Backends[0].Address):
-		u.pool.Backends[0].MaxFails = 0 // nginx never takes out a lone server
 	}
-}
-
-// isOneAddress is false for a name, which may stand for several servers.
-func isOneAddress(address string) bool {
-	host, _, _ := net.SplitHostPort(address)
-	_, unix := config.UnixPath(address)
-	return unix || host == "localhost" || net.ParseIP(host) != nil
 }
 
 // splitPort splits nginx's "host", "host:port" or "[::1]".
