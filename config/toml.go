@@ -138,6 +138,9 @@ func (r report) decodeStruct(v reflect.Value, table map[string]any) {
 
 func (r report) decodeScalar(v reflect.Value, node any, f field) {
 	var text string
+	if items, isList := node.([]any); isList && v.Type() == reflect.TypeFor[StatusSet]() {
+		node = strings.Join(steps(items), ",")
+	}
 	switch node := node.(type) {
 	case string:
 		text = node

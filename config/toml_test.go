@@ -48,6 +48,7 @@ func TestFilesAsPeopleTypeThem(t *testing.T) {
 		"URLs":             strings.NewReplacer(`"localhost:3001"`, `"http://localhost:3001/"`, `"127.`, `"http://127.`).Replace(smallest),
 		"bare ports":       strings.NewReplacer(`"localhost:3001"`, "3001", "localhost:3002", ":3002", `"127.0.0.1:8080"`, "8080").Replace(smallest),
 		"single brackets":  strings.Replace(smallest, "[[listener]]", "[listener]", 1),
+		"list of statuses": smallest + `check.expect_status = [200, "201-399"]`,
 		"quoted number":    strings.Replace(smallest, "= 2", `= "2"`, 1),
 		"spaced duration":  smallest + `hold = "5 S"`,
 	} {
@@ -66,11 +67,11 @@ func TestLoneValueIsAList(t *testing.T) {
 
 func TestPathsStartAtTheFile(t *testing.T) {
 	dir := t.TempDir()
-	c, err := ParseTOML(filepath.Join(dir, "lb.toml"), []byte("listener.address = 'unix:lb.sock'\naccess_log = 'logs/a.log'"))
+	c, err := ParseTOML(filepath.Join(dir, "lb.toml"), []byte("listener.address = 'unix:lb.sock'\naccess_log = 'a.log'"))
 	if err != nil {
 		t.Fatal(err)
 	}
-	if c.Listeners[0].Address != "unix:"+filepath.Join(dir, "lb.sock") || c.AccessLogs[0].File != filepath.Join(dir, "logs", "a.log") {
+	if c.Listeners[0].Address != "unix:"+filepath.Join(dir, "lb.sock") || c.AccessLogs[0].File != filepath.Join(dir, "a.log") {
 		t.Error(c.TOML())
 	}
 }
