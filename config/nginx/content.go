@@ -111,12 +111,16 @@ func (s *site) statusPage() config.Template {
 	return config.Template(page.String())
 }
 
-// contentType is that of a returned text. nginx goes by the request's extension; lb by the location's.
-func (s *site) contentType() string {
+// fixedPath stands for the request's path where lb must decide at load.
+func (s *site) fixedPath() string {
 	if s.location == nil || s.location.kind == regexLocation {
-		return s.defaultType
+		return ""
 	}
-	extension := strings.TrimPrefix(path.Ext(s.location.name), ".")
+	return s.location.name
+}
+
+func (s *site) contentType(uri string) string {
+	extension := strings.TrimPrefix(path.Ext(uri), ".")
 	for _, types := range s.types {
 		for _, entry := range types.block {
 			if slices.Contains(entry.args, extension) {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"net/http"
 	"os"
+	"path"
 	"path/filepath"
 	"slices"
 	"strings"
@@ -75,10 +76,10 @@ func (s *site) errorReply(page *errorPage, r *config.Route) *config.Reply {
 	if !strings.HasPrefix(page.uri, "/") && !strings.HasPrefix(page.uri, "@") {
 		return redirectReply(cmp.Or(page.status, http.StatusFound), s.template(page.statement, page.uri))
 	}
-	path, _, _ := strings.Cut(page.uri, "?")
-	loc := s.server.find(path)
+	uri, _, _ := strings.Cut(page.uri, "?")
+	loc := s.server.find(uri)
 	if loc == nil {
-		page.unknown("location", path, sortedKeys(s.server.named)...)
+		page.unknown("location", uri, sortedKeys(s.server.named)...)
 		return nil
 	}
 	target := loc.site()
@@ -91,7 +92,7 @@ func (s *site) errorReply(page *errorPage, r *config.Route) *config.Reply {
 	case len(steps) > 0:
 		s.ownPage(page, "lb runs no script for an error page")
 	default:
-		if reply = target.fileReply(page.statement, path); reply != nil {
+		if reply = target.fileReply(page.statement, uri); reply != nil {
 			reply.Status = page.status
 			if page.replaces && page.status == 0 {
 				reply.Status = http.StatusOK
@@ -163,5 +164,9 @@ func (s *site) fileReply(st *statement, uri string) *config.Reply {
 		st.differs("%s is absent, so lb shows its own page", file)
 		return nil
 	}
-	return &config.Reply{File: file}
+	reply := &config.Reply{File: file}
+	if s.types != nil || path.Ext(uri) == ".html" { // else mime.types may be absent, and lb's own table serves better
+		reply.ContentType = s.contentType(uri)
+	}
+	return reply
 }

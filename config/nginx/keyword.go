@@ -172,22 +172,3 @@ func (l *loader) admit(st *statement, row *keyword) bool {
 func (st *statement) swallowsDirective() bool {
 	return slices.ContainsFunc(st.args, func(arg string) bool { return byName[arg] != nil })
 }
-
-// Directives lists what becomes of each directive.
-func Directives() []directive.Row {
-	var rows []directive.Row
-	seen := map[directive.Row]bool{}
-	for _, k := range keywords {
-		for name := range strings.FieldsSeq(k.names) {
-			row := directive.Row{Name: name, Class: k.class, Note: k.note}
-			if k.unless != "" {
-				row.Note = "unless `" + k.unless + "`: " + k.note
-			}
-			if !seen[row] {
-				seen[row] = true
-				rows = append(rows, row)
-			}
-		}
-	}
-	return rows
-}

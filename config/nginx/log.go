@@ -63,7 +63,7 @@ func (s *site) accessLogs() (logs config.AccessLogs) {
 		st.parameters(st.args[min(2, len(st.args)):], parameters{
 			"buffer": nil, "flush": nil,
 			"gzip": func(string) { st.differs("lb does not compress the log") },
-			"if":   func(v string) { log.When = config.Not(config.Test(subject(s.template(st, v)), "==", "", "0")) },
+			"if":   func(v string) { log.When = isSet(s.template(st, v)) },
 		})
 		logs = append(logs, log)
 	}

@@ -51,8 +51,6 @@ func (s *site) buildMap(name string) string {
 	return s.built[key]
 }
 
-var oneValue = regexp.MustCompile(`^\{[^{}]+\}$`)
-
 func (s *site) fillMap(m *config.Map, st *statement, name string) {
 	source := s.template(st, st.args[0])
 	if !oneValue.MatchString(string(source)) { // a filter takes a single value

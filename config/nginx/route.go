@@ -108,6 +108,8 @@ func (s *site) answer(st *statement) []config.Rule {
 			return s.jumpToNamed(page.statement, page.uri)
 		}
 		return []config.Rule{{Deny: status}}
+	case status == http.StatusNoContent || status == http.StatusNotModified:
+		return []config.Rule{{Reply: &config.Reply{Status: status}}}
 	}
-	return []config.Rule{{Reply: &config.Reply{Status: status, Body: s.template(st, text), ContentType: s.contentType()}}}
+	return []config.Rule{{Reply: &config.Reply{Status: status, Body: s.template(st, text), ContentType: s.contentType(s.fixedPath())}}}
 }

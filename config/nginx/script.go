@@ -168,9 +168,8 @@ func (s *site) condition(st *statement) (test config.Condition, pattern string) 
 	case len(words) == 2 && slices.Contains([]string{"-f", "-d", "-e", "-x"}, strings.TrimPrefix(words[0], "!")):
 		s.withoutFiles(st, "no file exists for it")
 		operator, test = words[0], "false"
-	case len(words) == 1 && strings.HasPrefix(words[0], "$"):
-		test = config.Test(subject(s.template(st, words[0])), "==", "", "0")
-		operator = "!"
+	case len(words) == 1 && words[0] != "" && reference.FindString(words[0]) == words[0]:
+		test = isSet(s.template(st, words[0]))
 	case len(words) != 3 || !strings.HasPrefix(words[0], "$"):
 		st.failf("write ($variable), or ($variable OPERATOR text) with spaces between them")
 	case words[1] == "=" || words[1] == "!=":

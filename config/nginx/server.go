@@ -194,7 +194,7 @@ func (k *socket) claims() (claims []claim) {
 		switch {
 		case name.server == k.fallback && !overlap && !groupName.MatchString(name.pattern): // it gets the request anyway
 		case name.rank != exactName && name.rank != leadingWildcard:
-			claims = append(claims, claim{server: name.server, when: name.test("'{host}'")})
+			claims = append(claims, claim{server: name.server, when: name.test(subject("{host}"))})
 		case last >= 0 && claims[last].server == name.server && claims[last].when == "":
 			claims[last].hosts = append(claims[last].hosts, name.text)
 		default:

@@ -104,7 +104,7 @@ func (s *site) known(st *statement, name string) config.Template {
 	case s.incomplete:
 		st.differs("$%s must come from a file that is absent here, so it is left empty", name)
 	default:
-		st.unknown("or unsupported variable", name, append(sortedKeys(variables), append(sortedKeys(siteVariables), sortedKeys(s.variables)...)...)...)
+		st.unknown("variable", name, append(variableNames(), sortedKeys(s.variables)...)...)
 	}
 	return t
 }
@@ -141,11 +141,21 @@ func (s *site) variable(st *statement, written string) (config.Template, bool) {
 	return "", false
 }
 
-// subject makes a template the left side of a condition. Quoted, a missing value is empty, as in nginx.
-func subject(t config.Template) string { return config.Quote(string(t)) }
+var oneValue = regexp.MustCompile(`^\{[^{}]+\}$`)
 
-// VariableNames lists the variables of nginx's that lb has.
-func VariableNames() []string {
+// subject makes a template the left side of a condition, in which a missing value is empty, as in nginx.
+func subject(t config.Template) string {
+	if oneValue.MatchString(string(t)) {
+		return string(t[1:len(t)-1]) + "|default('')"
+	}
+	return config.Quote(string(t))
+}
+
+// isSet holds unless the template comes to nothing or 0.
+func isSet(t config.Template) config.Condition { return config.Condition(subject(t)) }
+
+// variableNames lists the variables of nginx's that lb has.
+func variableNames() []string {
 	names := append(sortedKeys(variables), sortedKeys(siteVariables)...)
 	for _, family := range families {
 		names = append(names, family.prefix+"*")

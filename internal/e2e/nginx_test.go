@@ -23,9 +23,21 @@ const (
 	nginxStreamModule = "/usr/lib/nginx/modules/ngx_stream_module.so"
 )
 
+// nginxOwn matches the differences that docs/nginx.md states in each program's own answers: nginx's page for a redirect, its
+// headers for a file and its closing after an intercepted error; lb's advice on when to come back and not to store an error.
+var nginxOwn = regexp.MustCompile(`(?sm)<html>\r\n<head><title>30.*</html>\r\n|` +
+	`^(?:Etag|Last-Modified|Accept-Ranges|Closes|Retry-After): [^\n]*\n|^Cache-Control: no-store\n`)
+
+func tidyNginx(result string) string {
+	if strings.Contains(result, "<title>30") {
+		result = strings.Replace(result, "Content-Type: text/html\n", "", 1)
+	}
+	return nginxOwn.ReplaceAllString(result, "")
+}
+
 func TestSameAsNginx(t *testing.T) {
 	differential(t, &peer{
-		program: "nginx", configFile: "site.conf", start: startNginx,
+		program: "nginx", configFile: "site.conf", start: startNginx, tidy: tidyNginx,
 		steps: map[string]func(*side, string) string{
 			// logged FILE TEXT gives a log once it contains the text.
 			"logged": func(s *side, args string) string {
