@@ -77,7 +77,7 @@ func (s *site) limitRules() (rules []config.Rule) {
 		}
 		var rule config.Rule
 		key := s.key(z.statement, z.args[0])
-		if t := s.template(z.statement, z.args[0]); t != s.remoteAddr() {
+		if t := s.template(z.statement, z.args[0]); t != s.remoteAddr() && strings.Contains(string(t), "{") {
 			rule.When = config.Test(subject(t), "!=", "") // an empty key is not limited
 		}
 		switch undelayed = min(undelayed, burst); {

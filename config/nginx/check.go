@@ -68,3 +68,32 @@ func (u *upstream) checkStatuses(st *statement) {
 		return slices.Contains(st.args, fmt.Sprintf("http_%dxx", status/100))
 	})
 }
+
+// healthChecks reads NGINX Plus's directive, which stands beside a proxy_pass and probes its whole upstream.
+func (n *namespace) healthChecks(block *statement) {
+	for _, st := range named(block.block, "health_check") {
+		var u *upstream
+		for _, pass := range named(block.block, "proxy_pass") {
+			head, _ := splitURL(pass.arg(0))
+			u = n.upstreams[strings.ToLower(head[strings.LastIndexByte(head, '/')+1:])]
+		}
+		if u == nil {
+			st.failf("it needs a proxy_pass to an upstream beside it")
+			return
+		}
+		c := &u.pool.Check
+		c.Enabled, c.AssumeUp, c.Interval, c.Timeout, c.Rise, c.Fall = true, true, 5*time.Second, 5*time.Second, 1, 1
+		if !n.stream {
+			c.Path, c.Host = "/", u.title
+		}
+		st.parameters(st.args, parameters{
+			"interval":  func(v string) { c.Interval = st.duration(v) },
+			"fails":     func(v string) { c.Fall = st.number(v, 1, many) },
+			"passes":    func(v string) { c.Rise = st.number(v, 1, many) },
+			"port":      func(v string) { c.Port = st.number(v, 1, 65535) },
+			"uri":       func(v string) { c.Path = v },
+			"mandatory": func(string) { c.AssumeUp = false },
+			"jitter":    nil, "persistent": nil, "keepalive_time": nil,
+		})
+	}
+}

@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"net/http"
 	"path"
+	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -51,6 +52,9 @@ func contentKeywords() []keyword {
 	}
 }
 
+// stockPage matches the error pages of nginx's sample file, whose locations often outlive their error_page.
+var stockPage = regexp.MustCompile(`^/[45]\d[\dx]\.html$`)
+
 // content says what becomes of a request that has passed the script, the limits and the access rules.
 func (s *site) content(r *config.Route, sc *script) {
 	switch {
@@ -61,7 +65,7 @@ func (s *site) content(r *config.Route, sc *script) {
 		s.proxy(r, sc)
 	case s.status != nil:
 		r.Reply = &config.Reply{Body: s.statusPage(), ContentType: "text/plain"}
-	case s.server.pagePaths[s.location.name]:
+	case s.server.pagePaths[s.location.name] || stockPage.MatchString(s.location.name):
 		r.Reply = s.fileReply(s.scope.statement, s.location.name)
 	case s.internal != nil:
 		s.internal.differs("lb serves no files and does not follow X-Accel-Redirect, so this location answers 404")
@@ -87,14 +91,14 @@ func (s *site) withoutFiles(st *statement, instead string) {
 }
 
 func (s *site) lastResort(st *statement) []config.Rule {
-	switch last := st.args[len(st.args)-1]; {
+	last := st.args[len(st.args)-1]
+	switch {
 	case strings.HasPrefix(last, "@"):
 		return s.jumpToNamed(st, last)
 	case strings.HasPrefix(last, "="):
 		return []config.Rule{{Deny: st.number(last[1:], 400, 599)}}
 	}
-	st.failf("this would serve files, and lb is not a file server; proxy to one, or remove it")
-	return nil
+	return []config.Rule{{SetTarget: s.template(st, last)}, setVar("", "rewritten", "1"), {Reroute: true}}
 }
 
 func (s *site) statusPage() config.Template {

@@ -10,6 +10,7 @@ import (
 	"strings"
 
 	"lb/config"
+	"lb/internal/expr"
 )
 
 // errorPage is an error_page directive.
@@ -99,10 +100,26 @@ func (s *site) errorReply(page *errorPage, r *config.Route) *config.Reply {
 			}
 		}
 	}
+	if reply != nil {
+		reply.Headers = append(reply.Headers, target.pageHeaders(s, reply.Status)...)
+	}
 	return reply
 }
 
+// pageHeaders are the add_header lines that a page's location has beyond those of the location that failed.
+func (s *site) pageHeaders(failed *site, status int) (headers []config.Header) {
+	defer s.during(expr.Response)()
+	for _, st := range s.addHeaders {
+		applies := st.arg(2) == "always" || status != 0 && status < http.StatusBadRequest
+		if applies && !slices.Contains(failed.addHeaders, st) && !config.IsOwnHeader(st.headerName()) {
+			headers = append(headers, config.Header{Name: st.args[0], Value: s.template(st, st.args[1])})
+		}
+	}
+	return headers
+}
+
 func (s *site) returnedPage(st *statement, page *errorPage) *config.Reply {
+	defer s.during(expr.Response)()
 	if len(st.args) == 1 && !isURL(st.args[0]) {
 		if status := st.number(st.args[0], 200, 599); status != 444 {
 			return &config.Reply{Status: status}

@@ -11,6 +11,7 @@ import (
 	"golang.org/x/net/http/httpguts"
 
 	"lb/config"
+	"lb/internal/expr"
 )
 
 func headerKeywords() []keyword {
@@ -81,6 +82,7 @@ func (s *site) hiddenByDefault() (rules []config.Rule) {
 
 // backendHeaderRules change what the backend sent, before lb adds to it.
 func (s *site) backendHeaderRules(d destination) (rules []config.Rule) {
+	defer s.during(expr.Response)()
 	for _, name := range s.hideHeaders {
 		if !config.IsOwnHeader(name) {
 			rules = append(rules, config.Rule{When: "from_backend", RemoveHeader: name})
@@ -131,10 +133,11 @@ func (s *site) locationReplacements(d destination) (list []config.ReplaceHeader)
 	return list
 }
 
+var startsWithPath = regexp.MustCompile(`^/|^\$\{?(?:request_uri|uri|document_uri)\b`)
+
 // absolute puts the scheme, host and port before a Location that is a path, as nginx does.
 func (s *site) absolute(text string, location config.Template) config.Template {
-	isPath := strings.HasPrefix(text, "/") || uriStart.MatchString(text) && uriStart.FindStringIndex(text)[0] == 0 && !strings.ContainsAny(text[1:2], "123456789")
-	if !isPath || s.relativeRedirects {
+	if !startsWithPath.MatchString(text) || s.relativeRedirects {
 		return location
 	}
 	origin := s.scheme() + "://{original.host}"
@@ -172,6 +175,7 @@ const succeeded config.Condition = "status == [200, 201, 204, 206, 301, 302, 303
 
 // addedHeaderRules apply to backends' responses and lb's own alike.
 func (s *site) addedHeaderRules() (rules []config.Rule) {
+	defer s.during(expr.Response)()
 	if st := s.charset; st != nil && st.args[0] != "off" {
 		types := strings.ReplaceAll(regexp.QuoteMeta(strings.Join(s.charsetTypes, " ")), " ", "|")
 		if slices.Contains(s.charsetTypes, "*") {

@@ -91,6 +91,8 @@ func (l *loader) survey(st *statement) {
 		walk(named(st.block, "if", "rewrite", "break"), func(step *statement) {
 			l.reroutes = l.reroutes || step.name == "rewrite" || step.name == "break"
 		})
+	case "try_files":
+		l.reroutes = true
 	case "internal":
 		l.hasInternal = true
 	case "location", "server_name", "if", "rewrite":
@@ -142,6 +144,7 @@ func (l *loader) build(block *statement) {
 			st.row.declare(n, st)
 		}
 	})
+	walk(block.block, n.healthChecks)
 	top := newScope(nil, block)
 	var servers []*server
 	for _, st := range named(block.block, "server") {

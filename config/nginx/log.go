@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"lb/config"
+	"lb/internal/expr"
 )
 
 func logKeywords() []keyword {
@@ -43,6 +44,7 @@ func (n *namespace) declareFormat(st *statement) {
 }
 
 func (s *site) accessLogs() (logs config.AccessLogs) {
+	defer s.during(expr.End)()
 	for _, st := range s.logs {
 		log := config.Defaults[config.AccessLog]()
 		switch to := st.args[0]; {
@@ -56,7 +58,9 @@ func (s *site) accessLogs() (logs config.AccessLogs) {
 		case strings.HasPrefix(to, "syslog:"):
 			log.Syslog = st.syslog(strings.TrimPrefix(to, "syslog:"))
 		default:
-			log.File = st.file()
+			if log.File = s.Path(reference.ReplaceAllStringFunc(to, variableName)); reference.MatchString(to) {
+				st.differs("lb fills in no variable in a file's name, so every line goes to %s", log.File)
+			}
 		}
 		format := s.format(st)
 		log.Format, log.Escape = s.logTemplate(format), format.escape
@@ -87,8 +91,6 @@ func (s *site) format(st *statement) logFormat {
 
 // logTemplate lets a variable that lb lacks be missing, since a log decides nothing.
 func (s *site) logTemplate(format logFormat) config.Template {
-	s.logging = true
-	defer func() { s.logging = false }()
 	return s.translate(format.text, func(name string) config.Template {
 		t, known := s.variable(format.statement, name)
 		if !known {

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"lb/config"
+	"lb/internal/expr"
 )
 
 func mapKeywords() []keyword {
@@ -39,6 +40,7 @@ func (s *site) buildMap(name string) string {
 		return built
 	}
 	s.built[key] = ""
+	defer s.during(expr.End)()
 	m := &config.Map{}
 	switch {
 	case !s.spend(st.at, len(st.block)):

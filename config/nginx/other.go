@@ -16,7 +16,7 @@ func otherKeywords() []keyword {
 			"types_hash_* server_names_hash_* variables_hash_* map_hash_* proxy_headers_hash_* connection_pool_size request_pool_size " +
 			"tcp_nopush tcp_nodelay send_lowat proxy_send_lowat postpone_output output_buffers reset_timedout_connection lingering_* " +
 			"keepalive_requests keepalive_time keepalive_disable proxy_socket_keepalive grpc_socket_keepalive " +
-			"http2_* http3 http3_* quic_* gzip_buffers gzip_window gzip_hash",
+			"subrequest_output_buffer_size http2_* http3 http3_* quic_* gzip_buffers gzip_window gzip_hash",
 			class: noBearing, note: "it tunes nginx's internals"},
 		{names: "proxy_buffering proxy_buffers proxy_buffer_size proxy_busy_buffers_size proxy_max_temp_file_size proxy_temp_* " +
 			"grpc_buffer_size client_body_buffer_size client_body_temp_path client_body_in_* client_header_buffer_size " +
@@ -30,7 +30,8 @@ func otherKeywords() []keyword {
 			"limit_conn_log_level status_zone", class: noBearing, note: "it tunes nginx's own log and statistics"},
 		{names: "server_tokens msie_padding msie_refresh recursive_error_pages", class: noBearing,
 			note: "lb sends no Server header, and has its own error pages"},
-		{names: "daemon pid", class: differs, note: "lb stays in the foreground and writes no PID file"},
+		onlyAs("daemon", "off", differs, "lb stays in the foreground"),
+		{names: "pid", class: differs, note: "lb writes no PID file"},
 		{names: "limit_rate limit_rate_after proxy_limit_rate proxy_upload_rate proxy_download_rate", class: differs, note: "lb does not slow a transfer"},
 		{names: "brotli brotli_* zstd zstd_*", class: differs, note: "lb compresses only as the gzip directives say"},
 		{names: "http2_push http2_push_preload", class: differs, note: "lb pushes nothing"},
@@ -62,7 +63,7 @@ func otherKeywords() []keyword {
 		{names: "more_set_headers more_clear_headers more_set_input_headers more_clear_input_headers", class: refused,
 			note: "use add_header, proxy_hide_header and proxy_set_header"},
 		{names: "split_clients", class: refused, note: "lb would split clients differently; use weights, or a rollout in TOML"},
-		{names: "health_check match", class: refused, note: "use `check` in the upstream, or a check in TOML"},
+		{names: "match", class: refused, note: "use check_http_expect_alive, or a check in TOML"},
 		{names: "geoip_* geoip2 mail rtmp dav_* mp4 flv empty_gif slice api vhost_traffic_status* opentracing* otel_*", class: refused,
 			note: "lb has no such module"},
 	}

@@ -74,9 +74,9 @@ func (s *site) nextUpstream(st *statement) {
 	if slices.Contains(st.args, "off") {
 		retry.On, retry.Statuses = nil, nil
 	}
-	slices.Sort(retry.On)
+	// In one order, equal settings share a pool.
+	retry.On = slices.DeleteFunc(config.RetryConnect.Values(), func(c config.RetryCause) bool { return !slices.Contains(retry.On, c) })
 	slices.Sort(retry.Statuses)
-	retry.On = slices.Compact(retry.On)
 }
 
 func (s *site) timeouts() config.PoolTimeouts {

@@ -53,17 +53,26 @@ func (s *site) isDynamic() bool { return reference.MatchString(s.pass.args[0]) }
 
 func (s *site) isGRPC() bool { return s.pass.name == "grpc_pass" }
 
-func (s *site) destinations() (found []destination) {
-	address := func(url string) string {
-		head, _ := splitURL(url)
-		// Once the address has its port, a further variable can only start the URI.
-		if span := portThenVariable.FindStringIndex(head); span != nil {
-			return head[:span[1]-1]
-		}
+// address returns a proxy_pass up to its URI. Once an address is whole, a variable with open values can only start the URI.
+func (s *site) address(url string) string {
+	head, _ := splitURL(url)
+	span := reference.FindStringIndex(head)
+	if span == nil {
 		return head
 	}
-	for _, o := range s.options(s.pass, s.pass.args[0], address) {
-		head := address(o.text)
+	_, host, _ := strings.Cut(head[:span[0]], "://")
+	values, _ := s.valuesOf(strings.ToLower(variableName(head[span[0]:span[1]])))
+	if endsInPort.MatchString(host) || len(values) == 0 && s.upstreams[strings.ToLower(host)] != nil {
+		return head[:span[0]]
+	}
+	return head
+}
+
+var endsInPort = regexp.MustCompile(`:\d+$`)
+
+func (s *site) destinations() (found []destination) {
+	for _, o := range s.options(s.pass, s.pass.args[0], s.address) {
+		head := s.address(o.text)
 		d := destination{when: o.when, host: head, uri: strings.TrimPrefix(o.text[len(head):], ":")}
 		scheme, host, hasScheme := strings.Cut(head, "://")
 		if hasScheme {
@@ -89,8 +98,6 @@ func (s *site) destinations() (found []destination) {
 	}
 	return found
 }
-
-var portThenVariable = regexp.MustCompile(`:\d+\$`)
 
 // choose picks the pool, and returns the rules that pick another and that refuse what fits none.
 func choose(destinations []destination, refusal config.Rule) (pool string, rules []config.Rule) {

@@ -10,13 +10,13 @@ import (
 var (
 	groupName = regexp.MustCompile(`\(\?P?<([A-Za-z_]\w*)>`)
 	// finalLookahead is "(?!word|word)" with nothing of weight after it.
-	finalLookahead = regexp.MustCompile(`\(\?!((?:[\w/|-]|\\[./-])+)\)(?:\.\*\$?)?$`)
+	finalLookahead = regexp.MustCompile(`\(\?!(?:((?:[\w/|-]|\\[./-])+)|\((?:\?:)?((?:[\w/|-]|\\[./-])+)\))\)(?:\.\*\$?)?$`)
 )
 
 // regex turns a PCRE pattern into Go's syntax. The result always compiles.
 func (st *statement) regex(pattern string, ignoreCase bool) string {
-	if m := finalLookahead.FindStringSubmatch(pattern); m != nil && len(m[1]) < 200 {
-		pattern = strings.TrimSuffix(pattern, m[0]) + notFollowedBy(strings.Split(strings.ReplaceAll(m[1], `\`, ""), "|"))
+	if m := finalLookahead.FindStringSubmatch(pattern); m != nil && len(m[0]) < 200 {
+		pattern = strings.TrimSuffix(pattern, m[0]) + notFollowedBy(strings.Split(strings.ReplaceAll(m[1]+m[2], `\`, ""), "|"))
 	}
 	if ignoreCase {
 		pattern = "(?i)" + pattern

@@ -152,6 +152,11 @@ func (m hostMatch) compare(other hostMatch) int {
 	return cmp.Compare(m.rank, other.rank)
 }
 
+// mayLoseTo is false if the wildcard or pattern surely covers no host that m does.
+func (m hostMatch) mayLoseTo(rival hostMatch) bool {
+	return m.rank != exactName || rival.rank != leadingWildcard || strings.HasSuffix(m.text, rival.text[1:])
+}
+
 func (m hostMatch) test(host string) config.Condition {
 	switch m.rank {
 	case leadingWildcard:
@@ -179,12 +184,15 @@ func (k *socket) claims() (claims []claim) {
 		server *server
 	}
 	var names []ownedName
-	taken, overlap := map[hostMatch]bool{}, false
+	var rivals []hostMatch
+	taken := map[hostMatch]bool{}
 	for _, v := range k.servers {
 		for _, name := range v.names {
 			if !taken[name] {
 				taken[name], names = true, append(names, ownedName{name, v})
-				overlap = overlap || v != k.fallback && name.rank >= leadingWildcard
+				if v != k.fallback && name.rank >= leadingWildcard {
+					rivals = append(rivals, name)
+				}
 			}
 		}
 	}
@@ -192,7 +200,7 @@ func (k *socket) claims() (claims []claim) {
 	for _, name := range names {
 		last := len(claims) - 1
 		switch {
-		case name.server == k.fallback && !overlap && !groupName.MatchString(name.pattern): // it gets the request anyway
+		case name.server == k.fallback && !slices.ContainsFunc(rivals, name.mayLoseTo) && !groupName.MatchString(name.pattern): // it gets the request anyway
 		case name.rank != exactName && name.rank != leadingWildcard:
 			claims = append(claims, claim{server: name.server, when: name.test(subject("{host}"))})
 		case last >= 0 && claims[last].server == name.server && claims[last].when == "":

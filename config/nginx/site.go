@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"lb/config"
+	"lb/internal/expr"
 )
 
 // scope is a block and the directives that hold in it.
@@ -51,8 +52,8 @@ type site struct {
 	contentSettings
 
 	logs []*statement
-	// logging is set while a log format is translated.
-	logging bool
+	// phase is when the text that is being translated will be filled in.
+	phase expr.Phase
 }
 
 // listenerSettings count only in a server's own site, but for those that find the client.
@@ -130,6 +131,13 @@ func (v *server) newSite(sc *scope, loc *location) *site {
 	}
 	s.client = s.clientValue()
 	return s
+}
+
+// during sets the phase until the result is called.
+func (s *site) during(phase expr.Phase) (end func()) {
+	before := s.phase
+	s.phase = phase
+	return func() { s.phase = before }
 }
 
 func setVar(when config.Condition, name string, value config.Template) config.Rule {

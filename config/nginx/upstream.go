@@ -55,6 +55,7 @@ func upstreamKeywords() []keyword {
 		{names: "check", in: inUpstream, args: anyNumber, upstream: (*upstream).check},
 		{names: "check_http_send", in: inUpstream, args: one, upstream: (*upstream).checkRequest},
 		{names: "check_http_expect_alive", in: inUpstream, args: oneOrMore, upstream: (*upstream).checkStatuses},
+		{names: "health_check", in: inLocation | inStreamServer, args: anyNumber, note: "NGINX Plus's, without `match`"},
 		{names: "keepalive keepalive_requests keepalive_time keepalive_timeout", class: noBearing, in: inUpstream, args: oneOrTwo,
 			note: "lb reuses connections to backends, and closes each before the backend would"},
 		{names: "least_time fair ntlm state", class: refused, note: "lb has no such method; use least_conn"},

@@ -5,6 +5,7 @@ import (
 	"strings"
 
 	"lb/config"
+	"lb/internal/expr"
 )
 
 // variables are nginx's own, as templates. A request's are as the client sent them, whatever proxy_set_header did since.
@@ -30,6 +31,7 @@ var variables = map[string]config.Template{
 	"request_time": "{total_ms|seconds}", "session_time": "{total_ms|seconds}",
 	"upstream_addr": "{backend}", "upstream_status": "{backend_status}", "upstream_connect_time": "{connect_ms|seconds}",
 	"upstream_header_time": "{response_ms|seconds}", "upstream_response_time": "{response_ms|seconds}",
+	"date_gmt": "{now|utc_date('Monday, 02-Jan-2006 15:04:05 GMT')}", "date_local": "{now|date('Monday, 02-Jan-2006 15:04:05 MST')}",
 	"upstream_cache_status": "", "nginx_version": "",
 }
 
@@ -40,6 +42,9 @@ var variableDifferences = map[string]string{
 	"request_id":             "is 16 hexadecimal digits, or the X-Request-Id that the request came with",
 	"nginx_version":          "is always empty",
 }
+
+// ofResponse matches the variables that are still empty while a request is prepared.
+var ofResponse = regexp.MustCompile(`^(?:upstream_(?:addr|status|\w+_time|http_\w+)|sent_http_\w+)$`)
 
 // families are the variables whose name goes on with that of a header, cookie or parameter.
 var families = []struct {
@@ -120,7 +125,11 @@ func (s *site) variable(st *statement, written string) (config.Template, bool) {
 		return config.Template("{map." + s.buildMap(name) + "}"), true
 	case len(name) == 1 && name >= "1" && name <= "9":
 		return config.Template("{match." + name + "}"), true
-	case name == "request_time" && !s.logging:
+	case s.phase < expr.Response && ofResponse.MatchString(name) && !s.variables[name]:
+		return "", true
+	case name == "request_time" && s.phase < expr.Response:
+		return "0.000", true
+	case name == "request_time" && s.phase < expr.End:
 		st.differs("outside a log, $request_time is the wait for the backend's response head")
 		return "{response_ms|default(0)|seconds}", true
 	case builtIn:
