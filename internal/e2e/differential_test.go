@@ -43,6 +43,8 @@ type peer struct {
 	prelude string
 	// start runs the real program on the config in the side's directory, and waits until it serves.
 	start func(s *side, program string)
+	// tidy, if set, takes the documented differences out of each result.
+	tidy func(string) string
 	// steps are the peer's further script commands.
 	steps map[string]func(s *side, args string) string
 }
@@ -161,6 +163,9 @@ func (s *side) step(step string) string {
 		if backend := s.backends[name]; backend != nil {
 			backend.locked(func(w *witness) { result, w.seen = result+w.seen, "" })
 		}
+	}
+	if s.peer.tidy != nil {
+		result = s.peer.tidy(result)
 	}
 	return s.names.Replace(result)
 }
