@@ -143,7 +143,9 @@ func (k *socket) sameAs(other *socket) bool {
 func (n *namespace) listen(servers []*server) {
 	routes := map[*server][]route{}
 	for _, v := range servers {
-		if !n.stream {
+		if n.stream {
+			routes[v] = v.relay()
+		} else {
 			routes[v] = v.routes()
 		}
 	}
@@ -174,7 +176,7 @@ func (n *namespace) listen(servers []*server) {
 	}
 	for _, k := range groups {
 		var on config.Names
-		if len(groups) > 1 {
+		if len(groups) > 1 || n.stream {
 			on = config.Names{names[k]}
 		}
 		logs := k.fallback.site.accessLogs()

@@ -90,7 +90,9 @@ func (k *socket) listener() config.Listener {
 	}
 	k.trust(&l)
 	if s.stream {
-		k.relay(&l)
+		if len(k.servers) > 1 {
+			k.servers[1].scope.failf("another server has %s", k.address)
+		}
 		return l
 	}
 	if l.H2C = k.http2 && !k.tls; !s.keepsUnderscores && !s.keepsInvalid {
@@ -130,24 +132,4 @@ func (k *socket) allServers() []*server {
 		servers = append(servers, single.servers...)
 	}
 	return servers
-}
-
-// relay completes the listener of a stream's server.
-func (k *socket) relay(l *config.Listener) {
-	s := k.fallback.site
-	if len(k.servers) > 1 {
-		k.servers[1].scope.failf("another server has %s", k.address)
-	}
-	if s.pass == nil {
-		s.scope.failf("it has no proxy_pass")
-		return
-	}
-	sc := s.newScript(s.scope.statement)
-	sc.run(named(s.scope.block, "set"), "")
-	l.Connection = append(sc.rules, s.limitRules()...)
-	if denied := s.firstMatchIs("deny"); denied != "false" {
-		l.Connection = append(l.Connection, config.Rule{When: denied, Close: true})
-	}
-	pool, rules := choose(s.destinations(), config.Rule{Close: true})
-	l.Pool, l.Connection = pool, append(l.Connection, rules...)
 }

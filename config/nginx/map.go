@@ -2,9 +2,12 @@ package nginx
 
 import (
 	"cmp"
+	"fmt"
+	"math"
 	"net/netip"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"lb/config"
@@ -13,7 +16,7 @@ import (
 
 func mapKeywords() []keyword {
 	return []keyword{
-		{names: "map", in: inHTTP | inStream, args: two, block: true, declare: (*namespace).declareMap},
+		{names: "map split_clients", in: inHTTP | inStream, args: two, block: true, declare: (*namespace).declareMap},
 		{names: "geo", in: inHTTP | inStream, args: oneOrTwo, block: true, declare: (*namespace).declareMap,
 			note: "without `ranges`, `proxy` and `delete`"},
 	}
@@ -46,6 +49,8 @@ func (s *site) buildMap(name string) string {
 	case !s.spend(st.at, len(st.block)):
 	case st.name == "geo":
 		s.fillGeo(m, st)
+	case st.name == "split_clients":
+		s.fillSplit(m, st, name)
 	default:
 		s.fillMap(m, st, name)
 	}
@@ -53,11 +58,36 @@ func (s *site) buildMap(name string) string {
 	return s.built[key]
 }
 
-func (s *site) fillMap(m *config.Map, st *statement, name string) {
+// source is a map's first argument as a single value, which is what a filter takes.
+func (s *site) source(st *statement, name string) config.Template {
 	source := s.template(st, st.args[0])
-	if !oneValue.MatchString(string(source)) { // a filter takes a single value
-		source = config.Template("{map." + store(&s.Config.Maps, name+"_source", &config.Map{Default: source}) + "}")
+	if oneValue.MatchString(string(source)) {
+		return source
 	}
+	return config.Template("{map." + store(&s.Config.Maps, name+"_source", &config.Map{Default: source}) + "}")
+}
+
+func (s *site) fillSplit(m *config.Map, st *statement, name string) {
+	hash, limit := subject(s.source(st, name))+"|murmur2", uint64(0)
+	for _, entry := range st.block {
+		percent, err := strconv.ParseFloat(strings.TrimSuffix(entry.name, "%"), 64)
+		switch {
+		case len(entry.args) == 1 && entry.name == "*":
+			m.Default = config.Literal(entry.args[0])
+		case len(entry.args) != 1 || err != nil || !(percent > 0 && percent <= 100):
+			entry.failf(`an entry is a percentage or "*", and a value`)
+		default:
+			limit += uint64(math.Round(percent*100)) * math.MaxUint32 / 10_000
+			m.Cases = append(m.Cases, config.MapCase{When: config.Condition(fmt.Sprint(hash, " < ", limit)), Value: config.Literal(entry.args[0])})
+		}
+	}
+	if strings.Contains(st.args[0], "binary_remote_addr") {
+		st.differs("lb hashes the address as text, so the shares are the same but not who is in each")
+	}
+}
+
+func (s *site) fillMap(m *config.Map, st *statement, name string) {
+	source := s.source(st, name)
 	folded := source[:len(source)-1] + "|lower}"
 	exact := map[string]config.Template{}
 	var wildcards []hostMatch
@@ -148,72 +178,4 @@ func (st *statement) prefix(text string) netip.Prefix {
 		st.failf("%q is not an IP address or a range such as 10.0.0.0/8", text)
 	}
 	return prefix
-}
-
-// option is a text that a value with variables can come to, and when it does.
-type option struct {
-	when config.Condition
-	text string
-}
-
-const maxOptions = 10_000
-
-// options replaces each variable in head(text) with every constant that `set` or a map can give it.
-// lb needs them where it decides at load what nginx decides for each request.
-func (s *site) options(st *statement, text string, head func(string) string) []option {
-	var done []option
-	for queue, steps := []option{{text: text}}, 0; len(queue) > 0; queue, steps = queue[1:], steps+1 {
-		o := queue[0]
-		span := reference.FindStringIndex(head(o.text))
-		if span == nil {
-			done = append(done, o)
-			continue
-		}
-		name := strings.ToLower(variableName(o.text[span[0]:span[1]]))
-		values, certain := s.valuesOf(name)
-		open := len(values) == 0 || !certain && slices.ContainsFunc(values, reference.MatchString)
-		if open || steps+len(queue) > maxOptions || len(o.text) > 4096 {
-			st.failf("$%s is refused here: lb must know every value at load, so take it from a map or a set with fixed values", name)
-			return nil
-		}
-		for _, value := range values {
-			when := o.when
-			if !certain {
-				when = config.All(when, config.Test(subject(s.known(st, name)), "==", value))
-			}
-			queue = append(queue, option{when, o.text[:span[0]] + value + o.text[span[1]:]})
-		}
-	}
-	s.spend(st.at, len(done))
-	return done
-}
-
-// valuesOf lists what a variable can be. It is certain if there is one value and it always holds.
-func (s *site) valuesOf(name string) (values []string, certain bool) {
-	if st := s.maps[name]; st != nil {
-		for _, entry := range st.block {
-			values = append(values, entry.args...)
-		}
-		slices.Sort(values)
-		return slices.Compact(values), false
-	}
-	if name == "scheme" {
-		return []string{"http", "https"}, false
-	}
-	sets := func(st *statement) bool { return st.name == "set" && strings.EqualFold(st.arg(0), "$"+name) }
-	script := named(s.server.scope.block, scriptNames...)
-	if s.location != nil {
-		script = append(script, named(s.location.scope.block, scriptNames...)...)
-	}
-	for _, st := range script {
-		if sets(st) {
-			values, certain = []string{st.args[1]}, true
-		}
-		walk(st.block, func(inner *statement) {
-			if sets(inner) && !slices.Contains(values, inner.args[1]) {
-				values, certain = append(values, inner.args[1]), false
-			}
-		})
-	}
-	return values, certain
 }

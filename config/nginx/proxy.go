@@ -100,7 +100,8 @@ func (s *site) destinations() (found []destination) {
 }
 
 // choose picks the pool, and returns the rules that pick another and that refuse what fits none.
-func choose(destinations []destination, refusal config.Rule) (pool string, rules []config.Rule) {
+func choose(destinations []destination) (pool string, rules []config.Rule) {
+	refusal := config.Rule{Deny: http.StatusInternalServerError}
 	if len(destinations) == 0 {
 		return "", []config.Rule{refusal}
 	}
@@ -120,7 +121,7 @@ func choose(destinations []destination, refusal config.Rule) (pool string, rules
 func (s *site) proxy(r *config.Route, sc *script) {
 	destinations := s.destinations()
 	var rules []config.Rule
-	r.Pool, rules = choose(destinations, config.Rule{Deny: http.StatusInternalServerError})
+	r.Pool, rules = choose(destinations)
 	r.Request = append(r.Request, rules...)
 
 	// Headers come first, since they may read $uri.

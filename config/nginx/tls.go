@@ -3,6 +3,7 @@ package nginx
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"lb/config"
 )
@@ -34,6 +35,11 @@ func tlsKeywords() []keyword {
 		{names: "ssl_crl proxy_ssl_crl", class: refused, note: "lb checks no revocation"},
 		{names: "ssl_password_file proxy_ssl_password_file", class: refused, note: "lb reads only keys without a password"},
 
+		{names: "ssl_preread", in: inStreams, args: one, apply: func(s *site, st *statement) {
+			if st.on() {
+				s.listener.Timeout.Hello = 30 * time.Second
+			}
+		}},
 		{names: "proxy_ssl", in: inStreams, args: one, apply: func(s *site, st *statement) { s.streamTLS = st.on() }},
 		{names: "proxy_ssl_verify grpc_ssl_verify", in: inProxies, args: one, apply: func(s *site, st *statement) {
 			if st.on() {

@@ -22,7 +22,7 @@ var variables = map[string]config.Template{
 	"server_addr": "{local}", "server_port": "{local_port}", "hostname": "{hostname}", "pid": "{pid}", "request_id": "{id}",
 	"https": "{tls|replace_prefix(1,on)|replace_prefix(0,'')}", "protocol": "TCP",
 	"ssl_protocol": "{tls_version}", "ssl_cipher": "{tls_cipher}", "ssl_server_name": "{tls_sni}", "ssl_alpn_protocol": "{tls_alpn}",
-	"ssl_client_s_dn": "{tls_client_subject}", "ssl_client_i_dn": "{tls_client_issuer}",
+	"ssl_preread_server_name": "{tls_sni}", "ssl_client_s_dn": "{tls_client_subject}", "ssl_client_i_dn": "{tls_client_issuer}",
 	"ssl_client_verify": "{tls_client_verified|replace_prefix(1,SUCCESS)|replace_prefix(0,NONE)}",
 	"msec":              "{now}", "time_local": "{now|date('02/Jan/2006:15:04:05 -0700')}",
 	"time_iso8601": "{now|date('2006-01-02T15:04:05-07:00')}",

@@ -55,7 +55,7 @@ func TestSameAsNginx(t *testing.T) {
 
 func startNginx(s *side, program string) {
 	main := nginxMain + nginxHTTP
-	if strings.HasSuffix(s.t.Name(), "stream") && !strings.HasSuffix(s.t.Name(), "upstream") {
+	if strings.Contains(s.t.Name(), "/stream") {
 		if _, err := os.Stat(nginxStreamModule); err != nil {
 			lbtest.Missing(s.t, "nginx's stream module is not installed")
 		}

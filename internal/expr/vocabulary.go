@@ -143,6 +143,7 @@ var Filters = []Filter{
 	{"url_decode", nil, "percent-decoded"},
 	{"base64", nil, "in Base64"},
 	{"hex", nil, "in upper-case hexadecimal"},
+	{"murmur2", nil, "its MurmurHash2, from 0 to 4294967295, as in nginx's `split_clients`"},
 	{"mask", []string{"BITS4", "BITS6"}, "an IP address with only its first bits kept"},
 	{"add", []string{"N"}, "a number plus N"},
 	{"seconds", nil, "a thousandth of it, with three decimals: milliseconds as seconds"},

@@ -39,6 +39,7 @@ var plainFilters = map[string]filter{
 	"items":      func(e *Env, v []byte) []byte { return e.number(int64(bytes.Count(v, []byte(",")) + 1)) },
 	"base64":     func(e *Env, v []byte) []byte { return e.push(base64.StdEncoding.AppendEncode(e.scratch, v)) },
 	"hex":        func(e *Env, v []byte) []byte { return shiftCase(e.push(hex.AppendEncode(e.scratch, v)), 'a', 'A') },
+	"murmur2":    func(e *Env, v []byte) []byte { return e.number(int64(murmur2(v))) },
 	"url_encode": escaped(urlpath.Component),
 	"url_decode": decode,
 	"seconds":    numeric((*Env).thousandths),
