@@ -34,7 +34,7 @@ type location struct {
 	ownSite *site
 }
 
-func (loc *location) isPrefix() bool { return loc.kind <= firmLocation }
+func (loc *location) isPrefix() bool { return loc.kind == prefixLocation || loc.kind == firmLocation }
 
 func (loc *location) site() *site {
 	if loc.ownSite == nil {

@@ -115,7 +115,7 @@ func (s *site) poolFor(d destination) string {
 	if d.isSecure() || s.streamTLS {
 		link.TLS = s.tlsToBackends()
 	}
-	if len(link.DNS.Nameservers) == 0 && (u.resolves || u.statement.name != "upstream" && s.isDynamic()) {
+	if len(link.DNS.Nameservers) == 0 && (u.resolves || u.name != "upstream" && s.isDynamic()) {
 		link.DNS = s.resolver
 	}
 	if s.stream {
@@ -142,7 +142,7 @@ func (s *site) upstreamFor(d destination) *upstream {
 	if u := s.upstreams[name]; u != nil {
 		return u
 	}
-	if host, _ := splitPort(name, ""); s.upstreams[host] != nil && s.upstreams[host].statement.name == "upstream" {
+	if host, _ := splitPort(name, ""); s.upstreams[host] != nil && s.upstreams[host].name == "upstream" {
 		if !s.isDynamic() {
 			s.pass.failf("%q is an upstream, so it takes no port", host)
 		}
