@@ -5,6 +5,7 @@ import (
 	"net/http"
 	"net/netip"
 	"slices"
+	"strings"
 	"time"
 
 	"lb/config"
@@ -50,7 +51,7 @@ func (p *proxy) buildListeners() {
 	shared := config.Defaults[config.Listener]()
 	shared.Name, shared.Mode, shared.ReusePort = p.name, p.mode, !ld.noReusePort
 	shared.AccessLogs = p.accessLogs()
-	connection := sequence(p.connection, p.session)
+	connection := p.sequence(p.connection, p.session)
 	var request, response []rule
 	choices := p.buildRoutes(&shared)
 	if p.mode == config.ModeHTTP {
@@ -59,10 +60,10 @@ func (p *proxy) buildListeners() {
 		shared.Timeout.Idle = cmp.Or(p.timeouts["http-keep-alive"], shared.Timeout.Head)
 		shared.Timeout.Stall = p.timeouts["client"]
 		shared.KeepAlive = !p.closesClient && !p.allBackendsClose()
-		request = sequence(p.monitorRules(), p.captureRules[onRequest], p.idRules(), p.requestRules(), p.redirectRules(), choices)
-		response = sequence(p.responseRules(), p.afterResponse)
+		request = p.sequence(p.monitorRules(), p.captureRules[onRequest], p.idRules(), p.requestRules(), p.redirectRules(), choices)
+		response = p.sequence(p.responseRules(), p.afterResponse)
 	} else {
-		connection = sequence(p.connection, p.session, p.content, choices)
+		connection = p.sequence(p.connection, p.session, p.content, choices)
 		if p.readsHello {
 			shared.Timeout.Hello = cmp.Or(p.inspectDelay, usualInspectDelay)
 		}
@@ -79,7 +80,8 @@ func (p *proxy) buildListeners() {
 			listener.Address, listener.TLS, listener.ProxyProtocol = address, b.listenerTLS(), b.acceptProxy
 			listener.IPv6Only, listener.SocketMode = b.v6only, b.mode
 			if b.acceptProxy {
-				listener.TrustedProxies = everyone
+				listener.TrustedProxies, listener.ClientHeader = everyone, "" // the PROXY header alone names the client
+				p.checkConnectionRules()
 			}
 			listener.MaxConnections = leastOf(b.maxconn, p.maxconn, ld.maxconn)
 			listener.Connection = ld.placeRules(connection, "listener", index, "connection")
@@ -101,7 +103,7 @@ func (p *proxy) buildRoutes(listener *config.Listener) (choices []rule) {
 	for _, s := range p.switches {
 		switch {
 		case s.dynamic != "":
-			when := config.All(append(slices.Clip(undecided), s.when)...)
+			when := config.All(append(slices.Clip(undecided), s.when, p.namesBackend(s))...)
 			choices = append(choices, rule{config.Rule{When: when, Pool: s.dynamic}, s.line.at})
 			notByRule = append(notByRule, config.Not(s.when))
 		case s.to.disabled || s.when == never:
@@ -127,10 +129,27 @@ func (p *proxy) buildRoutes(listener *config.Listener) (choices []rule) {
 	}
 	if p.mode == config.ModeHTTP {
 		p.addRoute(p.at, func(route *config.Route) {
+			if len(choices) > 0 {
+				route.When = config.Not(config.Any(each(choices, func(r rule) config.Condition { return r.When })...))
+			}
 			route.Reply = cmp.Or(p.pages[http.StatusServiceUnavailable], statusPage(http.StatusServiceUnavailable, "No backend takes this request."))
 		})
 	}
 	return choices
+}
+
+// namesBackend keeps a name that a client can influence from choosing a stats page or a pool of another mode.
+func (p *proxy) namesBackend(s *backendSwitch) config.Condition {
+	var names []string
+	for _, to := range p.targets(s) {
+		if names = append(names, to.name); to.stats.enabled && to.statsRequest() != p.statsRequest() && !to.front {
+			p.loader.Notef(to.stats.at, config.Differs, "the page is not served where use_backend computes this backend's name")
+		}
+	}
+	if len(names) == 0 {
+		return never
+	}
+	return config.Test(config.Quote(string(s.dynamic)), "==", names...)
 }
 
 func (p *proxy) addRoute(at config.Position, fill func(*config.Route)) {
@@ -160,6 +179,15 @@ func (p *proxy) monitorRules() []rule {
 	}
 	ready := cmp.Or(p.pages[http.StatusOK], statusPage(http.StatusOK, "Service ready."))
 	return append(rules, rule{config.Rule{When: asked, Reply: ready}, p.at})
+}
+
+// checkConnectionRules refuses, behind accept-proxy, what HAProxy would judge by the proxy's own address.
+func (p *proxy) checkConnectionRules() {
+	for _, r := range p.connection {
+		if strings.Contains(string(r.When), "client") || r.Count != nil {
+			p.loader.Errorf(r.at, "behind accept-proxy, lb's rules see only the address in the PROXY header; use tcp-request session, or a firewall for the proxy's own")
+		}
+	}
 }
 
 func (p *proxy) idRules() []rule {

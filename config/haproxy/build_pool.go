@@ -45,11 +45,11 @@ func (p *proxy) buildPool() {
 		if len(p.binds) > 0 {
 			fromOthers = config.Test("listener", "!=", p.name)
 		}
-		request = provided(fromOthers, sequence(p.requestRules(), p.redirects))
-		response = provided(fromOthers, sequence(p.responseRules(), p.afterResponse))
+		request = provided(fromOthers, p.sequence(p.requestRules(), p.redirects))
+		response = provided(fromOthers, p.sequence(p.responseRules(), p.afterResponse))
 		pool.ErrorPages, pool.Compress = p.pages.list(), p.compressed()
 	}
-	pool.Request = ld.placeRules(sequence(request, p.addressRules(), p.forwardedRules()), "pool", p.name, "request")
+	pool.Request = ld.placeRules(p.sequence(request, p.addressRules(), p.forwardedRules()), "pool", p.name, "request")
 	pool.Response = ld.placeRules(response, "pool", p.name, "response")
 }
 

@@ -110,7 +110,7 @@ func init() { fetches = newTable("sample fetch", fetchKeywords) }
 
 var fetchKeywords = []keyword[*sample]{
 	{names: "always_true, wait_end", apply: value("bool", "true")},
-	{names: "always_false, stopping", apply: value("bool", "false")},
+	{names: "always_false", apply: value("bool", "false")},
 	{names: "str", apply: constant("str")},
 	{names: "int", apply: constant("int")},
 	{names: "ipv4, ipv6", apply: constant("ip")},
@@ -215,7 +215,7 @@ var fetchKeywords = []keyword[*sample]{
 		class: refused, note: "lb streams bodies and does not look into them",
 	},
 	{
-		names: "be_conn, fe_conn, srv_conn, dst_conn, connslots, queue, avg_queue, be_sess_rate, fe_sess_rate, srv_is_up, table_cnt, table_avl",
+		names: "be_conn, fe_conn, srv_conn, dst_conn, connslots, queue, avg_queue, be_sess_rate, fe_sess_rate, srv_is_up, stopping, table_cnt, table_avl",
 		class: refused, note: "rules cannot read lb's load; use `maxconn`, `nbsrv` or a stick-table rate",
 	},
 }

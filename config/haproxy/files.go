@@ -37,7 +37,10 @@ func (l *line) readFile(name string, read func(path string) (string, error)) (te
 
 // listFile gives the lines of a pattern or map file.
 func (l *line) listFile(name string) []string {
-	text, _ := l.readFile(name, l.loader.ReadFile)
+	text, _ := l.readFile(name, l.loader.readList)
+	if !l.loader.afford(l.at, len(text)) {
+		return nil
+	}
 	var entries []string
 	for entry := range strings.SplitSeq(text, "\n") {
 		if trimmed := strings.TrimLeft(entry, " \t"); trimmed != "" && entry[0] != '#' {
@@ -45,4 +48,15 @@ func (l *line) listFile(name string) []string {
 		}
 	}
 	return entries
+}
+
+// readList reads a file once, so that it counts once against the size limit however many lines use it.
+func (ld *loader) readList(path string) (text string, err error) {
+	text, known := ld.lists[path]
+	if !known {
+		if text, err = ld.ReadFile(path); err == nil {
+			ld.lists[path] = text
+		}
+	}
+	return text, err
 }

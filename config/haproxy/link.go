@@ -2,7 +2,6 @@ package haproxy
 
 import (
 	"slices"
-	"strconv"
 
 	"lb/config"
 )
@@ -88,18 +87,21 @@ func (p *proxy) targets(s *backendSwitch) []*proxy {
 
 // sequence joins lists of rules. A stop ends only its own list, so where
 // another follows, it becomes a variable that the rest of its list tests.
-func sequence(lists ...[]rule) []rule {
+func (p *proxy) sequence(lists ...[]rule) []rule {
 	lists = slices.DeleteFunc(slices.Clone(lists), func(list []rule) bool { return len(list) == 0 })
 	var joined []rule
 	for i, list := range lists {
 		var running config.Condition
-		marker := "allowed_" + strconv.Itoa(list[0].at.Line)
+		var marker string
 		for n, r := range list {
 			r.When = config.All(running, r.When)
 			switch {
 			case r.Stop && n == len(list)-1:
 				continue
 			case r.Stop && i < len(lists)-1:
+				if marker == "" {
+					marker = p.loader.newVariable("allowed")
+				}
 				r.Stop, r.SetVar = false, &config.Header{Name: marker, Value: "1"}
 				running = config.Condition("not var." + marker)
 			}
@@ -135,7 +137,7 @@ func (p *proxy) requestRules() []rule {
 	if p.mode == config.ModeTCP {
 		return nil
 	}
-	return sequence(p.content, p.requestCounts, p.request, p.oldRequest, p.addRequest)
+	return p.sequence(p.content, p.requestCounts, p.request, p.oldRequest, p.addRequest)
 }
 
 // redirectRules come after the proxy's own pages.
@@ -152,5 +154,5 @@ func (p *proxy) redirectRules() []rule {
 
 // responseRules gives a proxy's rules for the servers' responses.
 func (p *proxy) responseRules() []rule {
-	return provided("from_backend", sequence(p.captureRules[onResponse], p.response, p.oldResponse, p.addedLast))
+	return provided("from_backend", p.sequence(p.captureRules[onResponse], p.response, p.oldResponse, p.addedLast))
 }

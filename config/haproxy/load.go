@@ -32,10 +32,12 @@ type loader struct {
 	env map[string]*string
 	// setsMethod says that some rule changes the method, which HAProxy's fetches do not notice.
 	setsMethod bool
+	variables  int
 	spent      int
 	proxies    []*proxy
 	backends   map[string]*proxy
 
+	lists      map[string]string
 	resolvers  map[string]*config.DNS
 	userlists  map[string]*userlist
 	errorSets  map[string]errorPages
@@ -67,6 +69,7 @@ func newLoader(name string, options config.Options) *loader {
 		Draft:      config.NewDraft(name, options),
 		env:        map[string]*string{},
 		backends:   map[string]*proxy{},
+		lists:      map[string]string{},
 		resolvers:  map[string]*config.DNS{},
 		userlists:  map[string]*userlist{},
 		errorSets:  map[string]errorPages{},

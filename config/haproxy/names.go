@@ -39,3 +39,9 @@ func addUnique[T any](to *map[string]*T, name string, value *T) string {
 		}
 	}
 }
+
+// newVariable names a variable of the loader's own. A config's have a scope in front.
+func (ld *loader) newVariable(purpose string) string {
+	ld.variables++
+	return purpose + "_" + strconv.Itoa(ld.variables)
+}

@@ -42,14 +42,15 @@ func TestRefusalsNameLineAndCause(t *testing.T) {
 		"reqrep a b":                                 "cannot tell which header",
 		"bind :443 ssl crt a.pem crl-file a.crl":     "no revocation lists",
 		"bind 8080":                                  "has no port",
-		"no maxconn":                                 `takes no "no"`,
-		`acl a path "/x`:                             "quote is not closed",
-		`acl a path_beg "" /x`:                       "argument is empty",
-		"listen site":                                `has the name "site" too`,
-		".if 1":                                      "has no .endif",
-		".alert stop":                                "stop",
-		".if " + strings.Repeat("(", 100):            "nested more than",
-		"acl a path " + strings.Repeat("a", 1<<20):   "longer than",
+		"tcp-request connection reject if LOCALHOST\n bind :81 accept-proxy": "use tcp-request session",
+		"no maxconn":                      `takes no "no"`,
+		`acl a path "/x`:                  "quote is not closed",
+		`acl a path_beg "" /x`:            "argument is empty",
+		"listen site":                     `has the name "site" too`,
+		".if 1":                           "has no .endif",
+		".alert stop":                     "stop",
+		".if " + strings.Repeat("(", 100): "nested more than",
+		"acl a path " + strings.Repeat("a", 1<<20): "longer than",
 	} {
 		_, err := parse(site+line, syntaxOnly)
 		if err == nil || !strings.Contains(err.Error(), "h.cfg:6: ") || !strings.Contains(err.Error(), want) {

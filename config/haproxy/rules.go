@@ -153,8 +153,16 @@ var requestActions = newTable("http-request action", commonActions, tracking, ht
 	}},
 	{names: "disable-l7-retry", class: differs, note: "lb then repeats at most GET, HEAD and OPTIONS", apply: func(a *action, _ *line) { a.then = a.disableRetry }},
 	{names: "use-service prometheus-exporter", class: differs, note: "it serves lb's metrics, whose names start with lb_", apply: func(a *action, l *line) {
-		a.add(config.Rule{Stop: true})
-		a.then = func(when config.Condition) { a.metrics = append(a.metrics, rule{config.Rule{When: when}, l.at}) }
+		// A backend's rules run after the route is chosen, so its route repeats their condition.
+		a.then = func(when config.Condition) {
+			if a.front {
+				marker := l.loader.newVariable("metrics")
+				a.add(config.Rule{SetVar: &config.Header{Name: marker, Value: "1"}})
+				when = config.Condition("var." + marker)
+			}
+			a.add(config.Rule{Stop: true})
+			a.metrics = append(a.metrics, rule{config.Rule{When: when}, l.at})
+		}
 	}},
 	{names: "early-hint", class: differs, note: "no 103 response is sent", apply: skipArguments},
 	{names: "use-service", class: refused, note: noLua},

@@ -98,7 +98,7 @@ func (p *proxy) pageRoutes(when config.Condition, before []rule) []route {
 		backend := config.Defaults[config.Backend]()
 		backend.Address = page
 		pool.Backends, pool.ErrorPages = []config.Backend{backend}, p.pages.list()
-		rules := sequence(before, guard)
+		rules := p.sequence(before, guard)
 		pool.Request = each(rules, func(r rule) config.Rule { return r.Rule })
 		name := addUnique(&p.loader.Config.Pools, identifier(p.name)+"-"+strings.TrimPrefix(page, config.BuiltinPrefix), &pool)
 		p.loader.Place(at, "pool", name)

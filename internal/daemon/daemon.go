@@ -110,10 +110,10 @@ func (d *Daemon) apply(loaded *config.Loaded, record status.Config) error {
 	record.Loaded, record.Error = time.Now(), ""
 	d.current.Store(&generation{loaded, record})
 	d.followLogSettings(loaded.Config)
-	adminChange.Commit()
 	if err := statsChange.Commit(); err != nil {
 		d.options.Log.Logger.Error().Err(err).Msg("a stats socket cannot be reached")
 	}
+	adminChange.Commit() // last, since its health says that all is served
 	for _, note := range loaded.Notes {
 		if note.Kind == config.Differs {
 			d.options.Log.Logger.Warn().Msg(note.String())

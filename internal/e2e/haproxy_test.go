@@ -138,3 +138,15 @@ func TestStatsSocketRetiresAServer(t *testing.T) {
 		}
 	}
 }
+
+func TestComputedBackendNamesReachOnlyHAProxyBackends(t *testing.T) {
+	t.Parallel()
+	lb := startHAProxyFile(t, "frontend site\n mode http\n bind {{listen}}\n use_backend %[hdr(pool)]\n"+
+		"listen inner\n mode http\n bind {{inner}}\n stats enable\n stats admin if TRUE\n"+
+		"backend web\n mode http\n server a "+lbtest.Named(t, "a").Addr+"\nbackend database\n server b "+lbtest.Named(t, "b").Addr)
+	for pool, want := range map[string]int{"web": 200, "inner-stats-admin": 503, "database": 503} {
+		if got := lb.Get("/", "Pool: "+pool).Status; got != want {
+			t.Errorf("%s: got %d, want %d", pool, got, want)
+		}
+	}
+}
