@@ -11,9 +11,10 @@ import (
 // writes. A task sees only a write that had to wait, which it must handle anyway.
 const (
 	// batchFrom is the number of ready tasks from which the passes repay their extra Step.
-	batchFrom = 4
-	// batchedBytes is the size of the reads, and the largest write, that are batched.
-	batchedBytes = 16 << 10
+	batchFrom   = 4
+	batchedRead = 16 << 10
+	// batchedWrite is the largest write for which the copy costs less than batching saves.
+	batchedWrite = 4 << 10
 )
 
 // batching is a connection's part in the passes.
@@ -28,7 +29,7 @@ func (c *Conn) readAhead() {
 	if !c.starved || !c.readable || c.hungUp {
 		return
 	}
-	err := c.read(batchedBytes)
+	err := c.read(batchedRead)
 	c.failed = err != nil && !Blocked(err) && !errors.Is(err, io.EOF)
 	c.shrinkInput()
 }
@@ -36,7 +37,7 @@ func (c *Conn) readAhead() {
 // postpone reports whether a write of this size is left to the last pass.
 func (c *Conn) postpone(size int) bool {
 	l := c.task.loop
-	if !l.batching || size > batchedBytes {
+	if !l.batching || size > batchedWrite {
 		return false
 	}
 	if !c.deferred {

@@ -41,6 +41,7 @@ func Start(o Options) (*Engine, error) {
 	}
 	for i := range o.Loops {
 		l := &Loop{engine: e, index: i, now: clock.Now(), bell: make(chan struct{}, 1), alarm: time.NewTimer(0)}
+		l.buffers.trimmer.Bind(l, &l.buffers)
 		if !o.Portable {
 			var err error
 			if l.poller, err = newPoller(l); err != nil {

@@ -59,11 +59,18 @@ func (s *listening) open() {
 
 func (s *listening) Step() {
 	for range acceptsPerStep {
-		if !s.accept() {
+		if !s.accept() || !s.anyWaiting() {
 			return
 		}
 	}
 	s.task.Again()
+}
+
+// anyWaiting is far cheaper than an accept that fails, which builds a socket first.
+func (s *listening) anyWaiting() bool {
+	query, now := unix.PollFd{Fd: s.conn.socket.fd, Events: unix.POLLIN}, unix.Timespec{}
+	n, _, _ := syscall.RawSyscall6(unix.SYS_PPOLL, uintptr(unsafe.Pointer(&query)), 1, uintptr(unsafe.Pointer(&now)), 0, 0, 0)
+	return n != 0
 }
 
 func (s *listening) Abort() { s.pause() }

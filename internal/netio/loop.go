@@ -11,10 +11,16 @@ import (
 )
 
 const (
-	// spinWait is how long a busy loop waits in the kernel before it gives its
-	// thread back to Go's scheduler, and how often it lets other goroutines run.
-	// Going through the scheduler for every wait costs three more system calls.
-	spinWait = time.Millisecond
+	// A loop with steady traffic waits in the kernel and keeps its thread, since
+	// waiting through Go's scheduler costs three more system calls. Traffic is
+	// steady after steadyFrom waits in a row that were shorter than shortWait.
+	steadyFrom = 8
+	shortWait  = time.Millisecond
+	// kernelWait bounds such a wait. A timeout nearer than the kernel's next tick
+	// would reprogram the timer chip each time, which is slow in a virtual machine.
+	kernelWait = 8 * time.Millisecond
+	// yieldEvery is how often a loop that keeps its thread lets other goroutines run.
+	yieldEvery = time.Millisecond
 
 	// readsPerStep makes a connection that never runs dry take turns with the others.
 	readsPerStep = 16
@@ -41,18 +47,19 @@ type Loop struct {
 	index  int
 	poller *poller // nil in the portable implementation
 
-	now       clock.Instant
-	yielded   clock.Instant
-	ready     []*Task
-	running   []*Task
-	batching  bool
-	unsent    []*Conn
-	timers    timerHeap
-	readsLeft int
-	buffers   bufferPool
-	stopped   bool
-	alarm     *time.Timer
-	arrived   []posted
+	now        clock.Instant
+	yielded    clock.Instant
+	ready      []*Task
+	running    []*Task
+	batching   bool
+	unsent     []*Conn
+	timers     timerHeap
+	readsLeft  int
+	shortWaits int
+	buffers    bufferPool
+	stopped    bool
+	alarm      *time.Timer
+	arrived    []posted
 
 	sleep   atomic.Int32
 	bell    chan struct{}
@@ -105,7 +112,6 @@ func (l *Loop) ring() {
 func (l *Loop) run() {
 	for !l.stopped {
 		l.wait()
-		l.now = clock.Now()
 		l.readMail()
 		l.expireTimers()
 		l.batching = len(l.ready) >= batchFrom
@@ -127,25 +133,29 @@ func (l *Loop) runReady() {
 // wait returns when there may be work. Every socket's readiness is noted before
 // any task runs, so no task picks a connection that is already known to be closed.
 func (l *Loop) wait() {
-	if l.now.Sub(l.yielded) >= spinWait {
+	if l.now.Sub(l.yielded) >= yieldEvery {
 		l.yielded = l.now
 		runtime.Gosched()
 	}
-	if len(l.ready) > 0 {
-		l.poller.poll(0)
-		return
-	}
 	// Goroutines that feed a loop need the thread more than the loop needs the saving.
-	if len(l.running) > 0 && l.poller != nil && l.engine.helpers.Load() == 0 {
-		if !l.doze(inKernel, func() { l.poller.poll(spinWait) }) || len(l.ready) > 0 {
-			return
-		}
-	} else if l.poller.poll(0); len(l.ready) > 0 {
+	steady := l.shortWaits >= steadyFrom && l.poller != nil && l.engine.helpers.Load() == 0
+	if steady && len(l.ready) == 0 && l.doze(inKernel, l.waitInKernel) {
 		return
 	}
-	if l.doze(parked, l.park) {
-		l.poller.poll(0)
+	if l.poll(0); len(l.ready) == 0 && l.doze(parked, l.park) {
+		l.poll(0)
 	}
+}
+
+func (l *Loop) poll(timeout time.Duration) {
+	events := l.poller.wait(timeout)
+	l.now = clock.Now()
+	l.poller.note(events)
+}
+
+func (l *Loop) waitInKernel() {
+	timeout := min(kernelWait, l.timers.earliest().Sub(l.now))
+	l.poll(max(timeout+time.Millisecond-1, 0))
 }
 
 // doze sleeps unless there is mail, and reports whether it slept.
@@ -153,7 +163,11 @@ func (l *Loop) doze(state sleepState, sleep func()) bool {
 	l.sleep.Store(state)
 	idle := !l.hasMail.Load()
 	if idle {
+		before := clock.Now()
 		sleep()
+		if l.shortWaits++; l.now.Sub(before) >= shortWait {
+			l.shortWaits = 0
+		}
 	}
 	l.sleep.Store(awake)
 	return idle
@@ -166,7 +180,8 @@ func (l *Loop) park() {
 	case <-l.bell:
 	case <-l.alarm.C:
 	}
-	l.yielded = clock.Now()
+	l.now = clock.Now()
+	l.yielded = l.now
 }
 
 func (l *Loop) readMail() {

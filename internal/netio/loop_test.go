@@ -60,7 +60,7 @@ func TestNoWakeIsLost(t *testing.T) {
 		task.Bind(e.Next(), task)
 		for i := range 2000 {
 			if i%100 == 0 {
-				time.Sleep(2 * spinWait) // long enough for the loop to park
+				time.Sleep(2 * kernelWait) // long enough for the loop to park
 			}
 			task.Wake()
 			select {

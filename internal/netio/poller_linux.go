@@ -11,8 +11,6 @@ import (
 	"unsafe"
 
 	"golang.org/x/sys/unix"
-
-	"lb/internal/clock"
 )
 
 // eventBatch is small enough that a batch takes under a millisecond, which keeps Loop.Now true.
@@ -20,7 +18,6 @@ const eventBatch = 128
 
 // poller is a loop's epoll set. Sockets are edge-triggered and registered once.
 type poller struct {
-	loop   *Loop
 	epoll  int
 	conns  []*Conn // by descriptor
 	events [eventBatch]unix.EpollEvent
@@ -45,7 +42,7 @@ func newPoller(l *Loop) (*poller, error) {
 	err := errors.Join(err1, err2, err3, unix.SetNonblock(outer, true),
 		unix.EpollCtl(outer, unix.EPOLL_CTL_ADD, epoll, &unix.EpollEvent{Events: unix.EPOLLONESHOT}),
 		unix.EpollCtl(epoll, unix.EPOLL_CTL_ADD, nudge, &unix.EpollEvent{Events: unix.EPOLLIN | unix.EPOLLET, Fd: -1}))
-	p := &poller{loop: l, epoll: epoll, outerFD: outer, outer: os.NewFile(uintptr(outer), "epoll"), nudge: os.NewFile(uintptr(nudge), "eventfd")}
+	p := &poller{epoll: epoll, outerFD: outer, outer: os.NewFile(uintptr(outer), "epoll"), nudge: os.NewFile(uintptr(nudge), "eventfd")}
 	if err != nil {
 		p.close()
 		return nil, fmt.Errorf("start an event loop: %w", err)
@@ -73,13 +70,21 @@ func epollWait(epoll int, events []unix.EpollEvent, timeout time.Duration) int {
 	return int(n)
 }
 
-func (p *poller) poll(timeout time.Duration) {
+// wait returns the number of events that it has fetched.
+func (p *poller) wait(timeout time.Duration) int {
 	if p == nil {
+		return 0
+	}
+	return epollWait(p.epoll, p.events[:], timeout)
+}
+
+// note passes the fetched events on to their connections.
+func (p *poller) note(count int) {
+	if count == 0 {
 		return
 	}
 	const failed = unix.EPOLLERR | unix.EPOLLHUP
-	events := p.events[:epollWait(p.epoll, p.events[:], timeout)]
-	p.loop.now = clock.Now()
+	events := p.events[:count]
 	for _, event := range events {
 		if event.Fd < 0 || p.conns[event.Fd] == nil {
 			continue

@@ -19,10 +19,11 @@ type (
 
 func newPoller(*Loop) (*poller, error) { return nil, nil }
 
-func (*poller) poll(time.Duration) {}
-func (*poller) ringWhenReady()     {}
-func (*poller) interrupt()         {}
-func (*poller) close()             {}
+func (*poller) wait(time.Duration) int { return 0 }
+func (*poller) note(int)               {}
+func (*poller) ringWhenReady()         {}
+func (*poller) interrupt()             {}
+func (*poller) close()                 {}
 
 func (*socket) localAddr() netip.AddrPort { return netip.AddrPort{} }
 
