@@ -44,7 +44,7 @@ backends = [{ address = %q, weight = 2 }, %q, { address = %q, backup = true }]
 func TestPoolSlowStartRunsFromRecovery(t *testing.T) {
 	t.Parallel()
 	a, b := lbtest.Named(t, "a"), lbtest.Named(t, "b")
-	lb := pooled(t, "slow_start = '1h'\ncheck.interval = '20ms'", a, b)
+	lb := pooled(t, "balance = 'round-robin'\nslow_start = '1h'\ncheck.interval = '20ms'", a, b)
 	if got := answers(lb, 4); got != "abab" {
 		t.Errorf("at the start, got %s", got)
 	}
