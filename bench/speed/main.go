@@ -7,6 +7,7 @@ import (
 	"errors"
 	"flag"
 	"fmt"
+	"log"
 	"os"
 	"os/signal"
 	"path"
@@ -28,6 +29,9 @@ type options struct {
 }
 
 func main() {
+	if len(os.Args) > 3 && os.Args[1] == string(floor) {
+		log.Fatal(relay(os.Args[2], os.Args[3:]))
+	}
 	opts, err := parseFlags(os.Args[1:])
 	if err != nil {
 		fmt.Fprintln(os.Stderr, "speed:", err)
@@ -50,7 +54,7 @@ func parseFlags(args []string) (options, error) {
 	flags := flag.NewFlagSet("speed", flag.ExitOnError)
 	patterns := flags.String("rows", "get-128,get-2000", "`names`, patterns such as 'post-*', or all: "+strings.Join(names, ", "))
 	builds := flags.String("lb", "bin/lb", "lb `binaries`, comma-separated; ratios are to the first")
-	peers := flags.String("peers", "haproxy,nginx,caddy", "the peers to run in the rows that have them, or none")
+	peers := flags.String("peers", "haproxy,nginx,caddy,floor", "the peers to run in the rows that have them, or none")
 	rounds := flags.Int("rounds", 5, "rounds per row")
 	seconds := flags.Float64("seconds", 2, "measured seconds per proxy and round")
 	_ = flags.Parse(args) // it exits on an error

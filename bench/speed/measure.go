@@ -7,7 +7,9 @@ import (
 	"embed"
 	"fmt"
 	"os"
+	"os/exec"
 	"path/filepath"
+	"slices"
 	"strings"
 	"text/template"
 	"time"
@@ -126,6 +128,14 @@ func lineUp(r row, opts options) ([]*contender, error) {
 		list = append(list, &contender{title: "lb, " + r.baseline.title, binary: opts.builds[0], setup: r.baseline.setup})
 	}
 	for _, peer := range r.chosenPeers(opts) {
+		if peer == floor {
+			self, err := os.Executable()
+			if err != nil {
+				return nil, err
+			}
+			list = append(list, &contender{title: "floor", binary: proxy.Binary{Program: floor, Path: self}})
+			continue
+		}
 		binary, err := proxy.Find(peer)
 		if err != nil {
 			return nil, err
@@ -185,6 +195,15 @@ func (rig *rig) start(ctx context.Context, c *contender) error {
 	c.address = addresses[0]
 	v := values{setup: c.setup.withDefaults(), Address: c.address, Admin: addresses[1], Certificate: filepath.Join(rig.dir, "cert.pem")}
 	v.Backends = rig.origin.addresses[:v.PoolSize]
+	if c.binary.Program == floor {
+		args := slices.Concat(rig.cores.pin(1), []string{c.binary.Path, string(floor), c.address}, v.Backends)
+		cmd := exec.Command(args[0], args[1:]...)
+		cmd.Env = append(os.Environ(), "GODEBUG=asyncpreemptoff=1") // a signal would break a blocking call
+		if c.process, err = proc.Start(cmd); err != nil {
+			return err
+		}
+		return c.process.AwaitPort(ctx, c.address)
+	}
 	launch := proxy.Launch{Dir: rig.home(c), Address: c.address, Wrapper: rig.cores.pin(v.Cores)}
 	if launch.Config, err = proxy.Render(configs, c.binary.Program.File(), v); err != nil {
 		return err

@@ -45,16 +45,21 @@ type baseline struct {
 	setup setup
 }
 
+// floor is this program itself, as a relay that parses nothing.
+const floor proxy.Program = "floor"
+
 var (
-	allPeers = []proxy.Program{proxy.HAProxy, proxy.Nginx, proxy.Caddy}
-	get      = request{path: "/", replySize: smallSize}
-	usual    = wrk{connections: 128}
+	allPeers  = []proxy.Program{proxy.HAProxy, proxy.Nginx, proxy.Caddy, floor}
+	withCaddy = []proxy.Program{proxy.HAProxy, proxy.Nginx, proxy.Caddy}
+	withFloor = []proxy.Program{proxy.HAProxy, proxy.Nginx, floor}
+	get       = request{path: "/", replySize: smallSize}
+	usual     = wrk{connections: 128}
 )
 
 var rows = []row{
-	{name: "get-128", title: "Keep-alive GET, 128 connections", request: get, load: usual},
-	{name: "get-2000", title: "Keep-alive GET, 2,000 connections", request: get, load: wrk{connections: 2000}},
-	{name: "reply-64k", title: "64 KiB responses", setup: setup{Bulk: true, Splice: true},
+	{name: "get-128", title: "Keep-alive GET, 128 connections", peers: withFloor, request: get, load: usual},
+	{name: "get-2000", title: "Keep-alive GET, 2,000 connections", peers: withFloor, request: get, load: wrk{connections: 2000}},
+	{name: "reply-64k", title: "64 KiB responses", peers: withFloor, setup: setup{Bulk: true, Splice: true},
 		request: request{path: "/file", replySize: 64 << 10}, load: usual},
 	{name: "reply-10m", title: "10 MiB responses, 8 connections", setup: setup{Bulk: true, Splice: true},
 		request: request{path: "/file", replySize: 10 << 20}, load: wrk{connections: 8}},
@@ -69,9 +74,9 @@ var rows = []row{
 	{name: "headers-8k", title: "8 KiB of request headers", setup: setup{BigHead: true},
 		request: request{path: "/", padding: 8 << 10, replySize: smallSize}, load: usual},
 	{name: "tls", title: "TLS keep-alive", setup: setup{TLS: true}, request: get, load: usual},
-	{name: "handshakes", title: "A full TLS handshake per request", setup: setup{TLS: true}, peers: allPeers,
+	{name: "handshakes", title: "A full TLS handshake per request", setup: setup{TLS: true}, peers: withCaddy,
 		request: get, load: handshakes{connections: 16}},
-	{name: "http2", title: "HTTP/2 over TLS, 16 connections × 8 streams", setup: setup{TLS: true, HTTP2: true}, peers: allPeers,
+	{name: "http2", title: "HTTP/2 over TLS, 16 connections × 8 streams", setup: setup{TLS: true, HTTP2: true}, peers: withCaddy,
 		request: get, load: h2load{connections: 16, streams: 8}},
 	{name: "tcp", title: "TCP mode", setup: setup{TCP: true}, request: get, load: usual},
 	{name: "websocket", title: "WebSocket echo", origin: goOrigin, setup: setup{WebSocket: true}, load: echoes{connections: 128}},
@@ -79,7 +84,7 @@ var rows = []row{
 		request: request{path: "/cached", replySize: smallSize}, load: usual},
 	{name: "routes", title: "1,000 host and prefix routes", setup: setup{Routes: 1000}, baseline: &baseline{"1 route", setup{Routes: 1}},
 		request: request{host: "site0.test", path: "/app0/page", replySize: smallSize}, load: usual},
-	{name: "latency-1", title: "Latency, 1 connection", direct: true, request: get, load: wrk{connections: 1}},
+	{name: "latency-1", title: "Latency, 1 connection", peers: withFloor, direct: true, request: get, load: wrk{connections: 1}},
 	{name: "latency-half", title: "Latency at half load", direct: true, request: get, load: &halfLoad{}},
 	bigPool(config.LeastConn),
 	bigPool(config.RoundRobin),

@@ -37,7 +37,7 @@ func formatDuration(ns float64) string {
 func printHeading(w io.Writer, opts options) {
 	var versions []string
 	for _, peer := range opts.peers {
-		if binary, err := proxy.Find(peer); err == nil {
+		if binary, err := proxy.Find(peer); err == nil && peer != floor {
 			versions = append(versions, fmt.Sprintf(" %s %s.", peer.Title(), binary.Version()))
 		}
 	}
