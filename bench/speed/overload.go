@@ -19,8 +19,8 @@ const (
 	capacity = float64(workers * time.Second / workTime) // requests a second
 )
 
-// overload offers a multiple of the origin's capacity, on schedule. Critical requests are a tenth of the capacity.
-type overload struct{ factor float64 }
+// overload offers a multiple of the origin's capacity, on schedule.
+type overload struct{ factor, critical float64 } // both as multiples of the capacity
 
 // offer is a stream of requests to one path, and how they fared.
 type offer struct {
@@ -37,7 +37,7 @@ func (o overload) run(ctx context.Context, t trial) (sample, error) {
 	transport := t.transport()
 	defer transport.CloseIdleConnections()
 	duration := 4 * t.window
-	unloaded := &offer{path: "/work/critical", rate: capacity / 10}
+	unloaded := &offer{path: "/work/critical", rate: o.critical * capacity}
 	critical := &offer{path: unloaded.path, rate: unloaded.rate}
 	normal := &offer{path: "/work/normal", rate: o.factor*capacity - critical.rate}
 

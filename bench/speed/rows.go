@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"fmt"
 	"slices"
 
 	"lb/bench/internal/proxy"
@@ -97,8 +98,16 @@ var rows = []row{
 		peers: []proxy.Program{proxy.HAProxy}, once: true, request: get, load: probing{}},
 	{name: "gigabyte", title: "A 1 GB body each way", origin: goOrigin, setup: setup{Bulk: true, Splice: true}, once: true,
 		load: hugeBodies{size: 1 << 30}},
-	{name: "overload", title: "5× overload", origin: goOrigin, setup: setup{Capacity: workers}, peers: []proxy.Program{}, once: true,
-		load: overload{factor: 5}},
+	overloaded(10),
+	overloaded(20),
+}
+
+func overloaded(criticalPercent int) row {
+	return row{
+		name: fmt.Sprint("overload-", criticalPercent), title: fmt.Sprintf("5× overload, critical traffic at %d%% of capacity", criticalPercent),
+		origin: goOrigin, setup: setup{Capacity: workers}, peers: []proxy.Program{}, once: true,
+		load: overload{factor: 5, critical: float64(criticalPercent) / 100},
+	}
 }
 
 func bigPool(balance config.Balance) row {

@@ -38,11 +38,15 @@ func canListen(address string) bool {
 	if err != nil {
 		return false
 	}
-	trial.Close()
-	// A child forked meanwhile holds the trial socket until its exec, which this lock awaits.
-	syscall.ForkLock.RLock()
-	defer syscall.ForkLock.RUnlock()
-	return true
+	defer trial.Close()
+	// A child forked meanwhile holds the socket until its exec. Shutting it down frees the port all the same.
+	raw, err := trial.(*net.TCPListener).SyscallConn()
+	return err == nil && raw.Control(func(fd uintptr) { stopListening(syscall.Shutdown, fd) }) == nil
+}
+
+// stopListening is generic because Windows has its own type for a socket. Only Linux needs it to succeed.
+func stopListening[Socket ~int | ~uintptr](shutdown func(Socket, int) error, fd uintptr) {
+	_ = shutdown(Socket(fd), syscall.SHUT_RD)
 }
 
 // Release gives every address back.
