@@ -90,10 +90,13 @@ func (l *line) tlsVersion() config.TLSVersion {
 
 // keyPair names a certificate, with the key beside it if the file has such a companion.
 func (l *line) keyPair(name string) config.KeyPair {
-	pair := config.KeyPair{Cert: l.path(l.loader.crtBase, name)}
-	if strings.HasPrefix(name, "@") {
-		l.failf("lb has no crt-store; name the certificate's file")
+	if pair, ok := l.loader.stored["@/"+name]; ok {
+		return pair
 	}
+	if strings.HasPrefix(name, "@") {
+		return named(l, "stored certificate", l.loader.stored, name)
+	}
+	pair := config.KeyPair{Cert: l.path(l.loader.crtBase, name)}
 	if _, err := os.Stat(pair.Cert + ".key"); err == nil {
 		pair.Key = pair.Cert + ".key"
 	}

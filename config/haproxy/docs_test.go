@@ -46,6 +46,7 @@ func TestDocsListEveryDirective(t *testing.T) {
 		{"Sections", sectionKinds.docs()},
 		{"global", globalKeywords.docs()},
 		{"Options of stats socket", socketOptions.docs()},
+		{"crt-store", certStoreKeywords.docs()},
 		{"resolvers", resolverKeywords.docs()},
 		{"defaults, frontend, backend and listen", proxyKeywords.docs()},
 		{"Options of bind", bindOptions.docs()},

@@ -18,12 +18,12 @@ const (
 
 // global is what the global section says that is not put straight into the model.
 type global struct {
-	logs            []logTarget
-	maxconn         int
-	maxconnAt       config.Position
-	caBase, crtBase string
-	hardStop        time.Duration
-	noReusePort     bool
+	logs                     []logTarget
+	maxconn                  int
+	maxconnAt                config.Position
+	caBase, crtBase, keyBase string
+	hardStop                 time.Duration
+	noReusePort              bool
 	// bindOptions and serverOptions are read before those of each bind and server line.
 	bindOptions, serverOptions []*line
 	skipServerVerify           bool
@@ -88,6 +88,7 @@ var globalKeywords = newTable("global keyword", envKeywords.rows, []keyword[*loa
 	{names: "noreuseport", apply: func(ld *loader, _ *line) { ld.noReusePort = true }},
 	{names: "ca-base", apply: func(ld *loader, l *line) { ld.caBase = l.word("a directory") }},
 	{names: "crt-base", apply: func(ld *loader, l *line) { ld.crtBase = l.word("a directory") }},
+	{names: "key-base", apply: func(ld *loader, l *line) { ld.keyBase = l.word("a directory") }},
 	{names: "ssl-server-verify", apply: func(ld *loader, l *line) { ld.skipServerVerify = l.choice("none", "required") == "none" }},
 	{names: "ssl-default-bind-options", apply: func(ld *loader, l *line) { ld.bindOptions = append(ld.bindOptions, l.remainder()) }},
 	{names: "ssl-default-server-options", apply: func(ld *loader, l *line) { ld.serverOptions = append(ld.serverOptions, l.remainder()) }},
@@ -113,7 +114,7 @@ var globalKeywords = newTable("global keyword", envKeywords.rows, []keyword[*loa
 			"expose-experimental-directives, expose-deprecated-directives, debug, quiet, zero-warning, node, description, localpeer, cluster-secret, limited-quic, " +
 			"stats timeout, stats maxconn, stats bind-process, httpclient.*, lua-prepend-path, pp2-never-send-local, h1-accept-payload-with-any-method, " +
 			"h2-workaround-bogus-websocket-clients, ssl-dh-param-file, ssl-engine, ssl-mode-async, ssl-provider, ssl-provider-path, ssl-propquery, " +
-			"ssl-skip-self-issued-ca, ssl-load-extra-del-ext, ssl-load-extra-files, key-base, harden.*, ocsp-update.*, max-threads-per-group, " +
+			"ssl-skip-self-issued-ca, ssl-load-extra-del-ext, ssl-load-extra-files, harden.*, ocsp-update.*, max-threads-per-group, " +
 			"prealloc-fd, warn-blocked-traffic-after, dns-accept-family",
 		class: noBearing,
 	},

@@ -38,6 +38,7 @@ type loader struct {
 	backends   map[string]*proxy
 
 	lists      map[string]string
+	stored     map[string]config.KeyPair
 	resolvers  map[string]*config.DNS
 	userlists  map[string]*userlist
 	errorSets  map[string]errorPages
@@ -70,6 +71,7 @@ func newLoader(name string, options config.Options) *loader {
 		env:        map[string]*string{},
 		backends:   map[string]*proxy{},
 		lists:      map[string]string{},
+		stored:     map[string]config.KeyPair{},
 		resolvers:  map[string]*config.DNS{},
 		userlists:  map[string]*userlist{},
 		errorSets:  map[string]errorPages{},

@@ -21,12 +21,13 @@ var sectionKinds = newTable("section", []keyword[*section]{
 	{names: "resolvers", apply: (*section).resolvers},
 	{names: "userlist", apply: (*section).userlist},
 	{names: "http-errors", apply: (*section).httpErrors},
+	{names: "crt-store", apply: (*section).certStore},
 	{names: "peers", class: differs, note: "lb keeps its counters to itself; affinity by hash needs no sharing"},
 	{names: "mailers", class: differs, note: "lb sends no mail; it can call a webhook on state changes"},
 	{names: "cache", class: differs, note: "nothing is cached; a TOML route has `cache = true`"},
 	{names: "program", class: differs, note: "the program is not started; run it from your service manager"},
 	{names: "ring, traces, log-profile", class: noBearing},
-	{names: "log-forward, fcgi-app, crt-store, acme", class: refused, note: "lb has no such feature"},
+	{names: "log-forward, fcgi-app, acme", class: refused, note: "lb has no such feature"},
 })
 
 // add files a line under its section.

@@ -3,6 +3,7 @@ package e2e
 import (
 	"net"
 	"net/http"
+	"os/exec"
 	"regexp"
 	"strings"
 	"testing"
@@ -149,4 +150,15 @@ func TestComputedBackendNamesReachOnlyHAProxyBackends(t *testing.T) {
 			t.Errorf("%s: got %d, want %d", pool, got, want)
 		}
 	}
+}
+
+func TestRedisCheckTellsRedisFromOtherServers(t *testing.T) {
+	t.Parallel()
+	redis, other := lbtest.FreeAddr(t), lbtest.Named(t, "a").Addr
+	cmd := exec.CommandContext(t.Context(), lbtest.Need(t, "redis-server"), "--bind", "127.0.0.1", "--port", lbtest.Port(redis), "--save", "")
+	cmd.Dir = t.TempDir()
+	lbtest.Spawn(t, cmd).WaitLog("Ready to accept")
+	lb := startHAProxyFile(t, "listen redis\n bind {{listen}}\n option redis-check\n default-server check inter 100\n server a "+redis+"\n server b "+other)
+	lb.AwaitState(status.Down, other)
+	lb.Await("Redis to pass", func() bool { return lb.Backend(redis).ProbesPassed > 0 })
 }
