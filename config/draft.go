@@ -131,10 +131,13 @@ func (d *Draft) Place(at Position, path ...any) {
 
 // Errorf refuses the config.
 func (d *Draft) Errorf(at Position, format string, args ...any) {
-	if len(d.problems) < maxProblems {
+	if !d.Full() {
 		d.problems = append(d.problems, Problem{at, fmt.Sprintf(format, args...)})
 	}
 }
+
+// Full says that further problems will be dropped, so that none is worth the work of wording it.
+func (d *Draft) Full() bool { return len(d.problems) >= maxProblems }
 
 // Notef records a directive that is ignored or that differs.
 func (d *Draft) Notef(at Position, kind NoteKind, format string, args ...any) {

@@ -59,7 +59,7 @@ func (ps Problems) Error() string {
 		lines = append(lines, p.Error())
 	}
 	if more := len(ps) - maxShownProblems; more > 0 {
-		lines = append(lines, fmt.Sprintf("and %d more", more))
+		lines = append(lines, fmt.Sprintf("and at least %d more", more))
 	}
 	return strings.Join(lines, "\n")
 }

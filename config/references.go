@@ -39,7 +39,7 @@ func (b *Backend) validate(r report) { r.backendAddress("address", &b.Address) }
 
 // pool checks that a name, if given, is that of a pool.
 func (r report) pool(key, name string) {
-	if _, ok := r.config.Pools[name]; !ok && name != "" && !r.draft.refused["pool"] && len(r.draft.problems) < maxProblems {
+	if _, ok := r.config.Pools[name]; !ok && name != "" && !r.draft.refused["pool"] && !r.draft.Full() {
 		r.unknown(key, "pool", name, slices.Sorted(maps.Keys(r.config.Pools)))
 	}
 }

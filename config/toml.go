@@ -125,6 +125,9 @@ func (r report) decodeStruct(v reflect.Value, table map[string]any) {
 		}
 	}
 	for _, key := range unknown {
+		if r.draft.Full() {
+			return
+		}
 		var keys []string
 		for _, f := range fields {
 			keys = append(keys, f.key)

@@ -118,6 +118,7 @@ func (l *loader) classify(statements []*statement, where context) []*statement {
 		rows := rowsFor(st.name)
 		i := slices.IndexFunc(rows, func(row *keyword) bool { return cmp.Or(row.in, inAnyBlock)&where != 0 })
 		switch {
+		case l.Full():
 		case strings.Contains(st.name, "lua"):
 			l.Errorf(st.at, "%s is refused: %s", st.name, noScripts)
 		case rows == nil:

@@ -105,7 +105,7 @@ func (s *site) translate(text string, lookUp func(name string) config.Template) 
 func (s *site) known(st *statement, name string) config.Template {
 	t, ok := s.variable(st, name)
 	switch {
-	case ok:
+	case ok || s.Full():
 	case s.incomplete:
 		st.differs("$%s must come from a file that is absent here, so it is left empty", name)
 	default:
