@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"slices"
 	"strconv"
+	"time"
 
 	"lb/config"
 	"lb/healthcheck"
@@ -110,7 +111,19 @@ func (f *Fleet) PauseAgent(t Target, paused bool) (string, error) {
 
 // ForceHealth overrules a backend's probes, which go on from there.
 func (f *Fleet) ForceHealth(t Target, state healthcheck.State) (string, error) {
-	return f.do(t, fmt.Sprint("was declared ", state), func(m *member, _ clock.Instant) { m.target.Force(state) })
+	var forced []*pool.Backend
+	done, err := f.do(t, fmt.Sprint("was declared ", state), func(m *member, _ clock.Instant) {
+		m.target.Force(state)
+		forced = append(forced, m.backend)
+	})
+	// The prober tells the pool from its own goroutine, and the caller's next request must see the change.
+	// An agent or a new probe may overrule it, so the wait is bounded.
+	want := map[healthcheck.State]pool.Health{healthcheck.Up: pool.Up, healthcheck.Down: pool.Down, healthcheck.Draining: pool.Stopping}[state]
+	pending := func(b *pool.Backend) bool { return b.Snapshot(clock.Now()).Health != want }
+	for deadline := time.Now().Add(2 * time.Second); slices.ContainsFunc(forced, pending) && time.Now().Before(deadline); {
+		time.Sleep(time.Millisecond)
+	}
+	return done, err
 }
 
 func (f *Fleet) do(t Target, done string, apply func(*member, clock.Instant)) (string, error) {
