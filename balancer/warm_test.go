@@ -84,3 +84,10 @@ func TestWarmRequestsAllocateNothing(t *testing.T) {
 		})
 	}
 }
+
+func BenchmarkRequest(b *testing.B) {
+	request := warmPath(b, "", "GET /a?b HTTP/1.1\r\nHost: a\r\nUser-Agent: benchmark\r\nAccept: */*\r\n\r\n")
+	for b.Loop() {
+		request()
+	}
+}

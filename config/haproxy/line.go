@@ -1,6 +1,7 @@
 package haproxy
 
 import (
+	"cmp"
 	"fmt"
 	"math"
 	"regexp"
@@ -195,6 +196,9 @@ func (l *line) parseDuration(word string) time.Duration {
 	suffix := strings.TrimLeft(word, "0123456789")
 	count, err := strconv.ParseInt(strings.TrimSuffix(word, suffix), 10, 64)
 	unit := timeUnits[suffix]
+	if unit == 0 && strings.Trim(suffix, "abcdefghijklmnopqrstuvwxyz") == "" { // HAProxy reads 15min as 15m
+		unit = cmp.Or(timeUnits[suffix[:min(2, len(suffix))]], timeUnits[suffix[:1]])
+	}
 	switch {
 	case err != nil || unit == 0:
 		l.failf("%q is not a time; write a whole number of milliseconds, or add us, ms, s, m, h or d", word)
