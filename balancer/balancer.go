@@ -49,12 +49,14 @@ type Balancer struct {
 	cut        atomic.Int64
 }
 
-// New starts the event loops. LB_IO=net in the environment chooses the portable I/O on Linux too.
+// New starts the event loops. LB_IO=net in the environment chooses the portable I/O on Linux too,
+// and LB_IO=batched the way in which a busy loop works.
 func New(o Options) (*Balancer, error) {
 	b := &Balancer{log: o.Log, fleet: o.Fleet, builtins: o.Builtins}
 	var err error
 	b.engine, err = netio.Start(netio.Options{
-		Portable: os.Getenv("LB_IO") == "net",
+		Portable:    os.Getenv("LB_IO") == "net",
+		AlwaysBatch: os.Getenv("LB_IO") == "batched",
 		OnPanic: func(cause any, stack []byte) {
 			b.log.Error().Str("panic", fmt.Sprint(cause)).Bytes("stack", stack).Msg("a connection was dropped after a panic")
 		},

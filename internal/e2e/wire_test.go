@@ -14,10 +14,10 @@ import (
 	"lb/internal/lbtest"
 )
 
-// onBothIO runs a test on the event loop's sockets and on the portable implementation.
+// onBothIO runs a test on the event loop's sockets, as an idle and as a busy loop uses them, and on the portable implementation.
 func onBothIO(t *testing.T, test func(t *testing.T, lb *lbtest.LB)) {
 	t.Parallel()
-	for _, io := range []string{"native", "net"} {
+	for _, io := range []string{"native", "batched", "net"} {
 		t.Run(io, func(t *testing.T) {
 			t.Parallel()
 			lb := lbtest.New(t)

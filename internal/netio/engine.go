@@ -16,6 +16,8 @@ const flushGrace = time.Second
 type Options struct {
 	// Portable chooses the portable implementation even on Linux.
 	Portable bool
+	// AlwaysBatch makes an idle loop work in the passes of a busy one, so that tests reach them.
+	AlwaysBatch bool
 	// Loops is the number of loops. Default: GOMAXPROCS.
 	Loops int
 	// OnPanic hears of a panic that was stopped at the task that raised it.
@@ -42,6 +44,9 @@ func Start(o Options) (*Engine, error) {
 	for i := range o.Loops {
 		l := &Loop{engine: e, index: i, now: clock.Now(), bell: make(chan struct{}, 1), alarm: time.NewTimer(0)}
 		l.buffers.trimmer.Bind(l, &l.buffers)
+		if !o.AlwaysBatch {
+			l.batchFrom = batchFrom
+		}
 		if !o.Portable {
 			var err error
 			if l.poller, err = newPoller(l); err != nil {

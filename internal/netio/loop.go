@@ -51,6 +51,7 @@ type Loop struct {
 	yielded    clock.Instant
 	ready      []*Task
 	running    []*Task
+	batchFrom  int
 	batching   bool
 	unsent     []*Conn
 	timers     timerHeap
@@ -114,7 +115,7 @@ func (l *Loop) run() {
 		l.wait()
 		l.readMail()
 		l.expireTimers()
-		l.batching = len(l.ready) >= batchFrom
+		l.batching = len(l.ready) >= l.batchFrom
 		l.runReady()
 		if l.batching = false; len(l.unsent) > 0 {
 			l.sendUnsent()
@@ -150,7 +151,7 @@ func (l *Loop) wait() {
 func (l *Loop) poll(timeout time.Duration) {
 	events := l.poller.wait(timeout)
 	l.now = clock.Now()
-	l.poller.note(events)
+	l.poller.note(events, events >= l.batchFrom)
 }
 
 func (l *Loop) waitInKernel() {

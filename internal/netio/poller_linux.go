@@ -79,7 +79,7 @@ func (p *poller) wait(timeout time.Duration) int {
 }
 
 // note passes the fetched events on to their connections.
-func (p *poller) note(count int) {
+func (p *poller) note(count int, readAhead bool) {
 	if count == 0 {
 		return
 	}
@@ -96,7 +96,7 @@ func (p *poller) note(count int) {
 		c.broken = event.Events&failed != 0
 		c.task.Again()
 	}
-	if len(events) >= batchFrom {
+	if readAhead {
 		for _, event := range events {
 			if event.Fd >= 0 && p.conns[event.Fd] != nil {
 				p.conns[event.Fd].readAhead()

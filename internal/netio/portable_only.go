@@ -20,7 +20,7 @@ type (
 func newPoller(*Loop) (*poller, error) { return nil, nil }
 
 func (*poller) wait(time.Duration) int { return 0 }
-func (*poller) note(int)               {}
+func (*poller) note(int, bool)         {}
 func (*poller) ringWhenReady()         {}
 func (*poller) interrupt()             {}
 func (*poller) close()                 {}
