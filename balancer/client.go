@@ -167,6 +167,15 @@ func (c *client) awaitMore() bool {
 	return false
 }
 
+// hasNewRequest reports whether a request has begun to arrive that no Step has seen, and if so asks for one.
+func (c *client) hasNewRequest() bool {
+	if c.state == lingering || c.seen > 0 || c.conn.Quiet(true) {
+		return false
+	}
+	c.task.Again()
+	return true
+}
+
 // afterExchange decides what becomes of the connection.
 func (c *client) afterExchange(x *exchange) {
 	c.since = c.worker.loop.Now()

@@ -68,7 +68,7 @@ func (w *worker) sweep(ports []*port, forced bool) (left int) {
 		switch {
 		case forced, now >= deadline.Add(cutGrace):
 			c.Abort()
-		case x == nil && c.seen == 0 && now.Sub(c.since) >= closeNotice:
+		case x == nil && c.seen == 0 && now.Sub(c.since) >= closeNotice && !c.hasNewRequest():
 			c.close(false)
 		default:
 			left++

@@ -17,9 +17,8 @@ import (
 const warmResponse = "HTTP/1.1 200 OK\r\nDate: Thu, 01 Jan 2026 00:00:00 GMT\r\nConnection: keep-alive\r\nKeep-Alive: timeout=5\r\n" +
 	"Content-Type: text/plain\r\nContent-Length: 2\r\n\r\nok"
 
-// warmPath starts a balancer in this process and returns a function that makes
-// one request through it. Neither the client nor the backend allocates.
-func warmPath(t testing.TB, extraConfig, request string) func() {
+// startInProcess starts a balancer before a backend that does not allocate, and connects a client.
+func startInProcess(t testing.TB, extraConfig string) (*Balancer, net.Conn) {
 	backend, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
@@ -57,6 +56,12 @@ func warmPath(t testing.TB, extraConfig, request string) func() {
 		t.Fatal(err)
 	}
 	t.Cleanup(func() { client.Close() })
+	return b, client
+}
+
+// warmPath returns a function that makes one request, and allocates nothing itself.
+func warmPath(t testing.TB, extraConfig, request string) func() {
+	_, client := startInProcess(t, extraConfig)
 	sent, buffer := []byte(request), make([]byte, 4096)
 	return func() {
 		client.Write(sent)
