@@ -1,10 +1,5 @@
 package netio
 
-import (
-	"errors"
-	"io"
-)
-
 // The kernel's TCP code and lb's own do not fit in the CPU's instruction cache
 // together. So when many connections are ready, a loop works in three passes: it
 // reads from all of them, runs all their tasks, and then makes all their small
@@ -21,7 +16,6 @@ const (
 type batching struct {
 	starved  bool // its task is waiting for input, and has none
 	deferred bool // it is in the loop's unsent list
-	failed   bool // reading ahead met an error, which the kernel reports only once
 }
 
 // readAhead takes the input that a task is waiting for, before the task runs.
@@ -29,8 +23,7 @@ func (c *Conn) readAhead() {
 	if !c.starved || !c.readable || c.hungUp {
 		return
 	}
-	err := c.read(batchedRead)
-	c.failed = err != nil && !Blocked(err) && !errors.Is(err, io.EOF)
+	_ = c.read(batchedRead) // the task's own Fill meets any failure again
 	c.shrinkInput()
 }
 
@@ -40,7 +33,7 @@ func (c *Conn) postpone(size int) bool {
 	if !l.batching || size > batchedWrite {
 		return false
 	}
-	if !c.deferred {
+	if c.touch(); !c.deferred { // the peer is not what it waits for
 		c.deferred, l.unsent = true, append(l.unsent, c)
 	}
 	return true

@@ -15,6 +15,7 @@ import (
 type socket struct {
 	spliced *kernelPipe // output that is waiting in the kernel
 	fd      int32
+	failed  bool
 }
 
 // socketLink is a Conn seen as its own link, which saves a pointer chase on every call.
@@ -29,11 +30,9 @@ func (s *socketLink) read(p []byte) (int, error) {
 		s.readable = false
 		return 0, ErrWouldBlock
 	case errno != 0:
-		return 0, errno
-	case n == 0 && s.failed:
-		return 0, unix.ECONNRESET
+		return 0, s.fail(errno)
 	case n == 0:
-		return 0, io.EOF
+		return 0, s.end()
 	}
 	s.readable = int(n) == len(p) || s.hungUp
 	(*Conn)(s).touch()
@@ -55,13 +54,28 @@ func (s *socketLink) write(p []byte) (int, error) {
 		s.writable = false
 		return 0, ErrWouldBlock
 	case errno != 0:
-		return 0, errno
+		return 0, s.fail(errno)
 	}
 	(*Conn)(s).touch()
 	if s.writable = int(n) == len(p); !s.writable {
 		return int(n), ErrWouldBlock
 	}
 	return len(p), nil
+}
+
+// fail remembers an error. The kernel reports a reset once, to a read or a write,
+// and then reads as if the stream had ended. EPIPE first means that it really had.
+func (s *socketLink) fail(errno unix.Errno) error {
+	s.socket.failed = s.socket.failed || errno != unix.EPIPE
+	return errno
+}
+
+// end is what a read of no bytes means.
+func (s *socketLink) end() error {
+	if s.socket.failed {
+		return unix.ECONNRESET
+	}
+	return io.EOF
 }
 
 func (s *socketLink) closeWrite() error { return unix.Shutdown(int(s.socket.fd), unix.SHUT_WR) }
@@ -107,7 +121,7 @@ func (s *socket) localAddr() netip.AddrPort {
 
 // takeSocket moves a socket from Go's poller to the loop's, and closes its old owner.
 func (c *Conn) takeSocket(owner io.Closer) (link, error) {
-	defer owner.Close() //nolint:errcheck // the socket lives on in the copy
+	defer owner.Close()
 	raw, err := owner.(syscall.Conn).SyscallConn()
 	if err != nil {
 		return nil, err
@@ -176,7 +190,7 @@ func (c *Conn) connect(address net.Addr) error {
 		return err
 	}
 	tune(fd)
-	if err := unix.Connect(fd, target); err != nil && err != unix.EINPROGRESS { //nolint:errorlint // a bare errno
+	if err := unix.Connect(fd, target); err != nil && err != unix.EINPROGRESS {
 		closeFD(fd)
 		return err
 	}

@@ -1,0 +1,60 @@
+package netio
+
+import (
+	"errors"
+	"net"
+	"syscall"
+	"testing"
+)
+
+// onSockets runs f on a loop, with n connections of that loop and their peers.
+func onSockets(t *testing.T, n int, f func(conns []Conn, peers []*net.TCPConn)) {
+	e, err := Start(Options{Loops: 1, OnPanic: func(cause any, stack []byte) { t.Errorf("%v\n%s", cause, stack) }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer e.Close()
+	ln, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer ln.Close()
+	l, task := e.Next(), &testTask{step: func() {}}
+	task.Bind(l, task)
+	conns, peers := make([]Conn, n), make([]*net.TCPConn, n)
+	for i := range n {
+		peer, err := net.Dial("tcp", ln.Addr().String())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer peer.Close()
+		accepted, _ := ln.Accept()
+		peers[i] = peer.(*net.TCPConn)
+		l.Call(func() { err = conns[i].Adopt(&task.Task, accepted) })
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer l.Call(conns[i].Close)
+	}
+	l.Call(func() {
+		l.readsLeft = readsPerStep
+		f(conns, peers)
+	})
+}
+
+// resetAndWrite has the peer reset a connection, and a write be the first to hear of it.
+func resetAndWrite(c *Conn, peer *net.TCPConn) {
+	_ = peer.SetLinger(0)
+	peer.Close()
+	for c.Write([]byte("x")) == nil {
+	}
+}
+
+func TestResetThatAWriteMetIsNoEndOfStream(t *testing.T) {
+	onSockets(t, 1, func(conns []Conn, peers []*net.TCPConn) {
+		resetAndWrite(&conns[0], peers[0])
+		if err := conns[0].Fill(1); !errors.Is(err, syscall.ECONNRESET) {
+			t.Errorf("a read got %v", err)
+		}
+	})
+}
