@@ -130,13 +130,10 @@ func (x *exchange) send(a *attempt) bool {
 // upload passes on more of the request body.
 func (x *exchange) upload(a *attempt) flowState {
 	state := x.up.pump(&a.conn.Conn, &x.client.conn)
-	switch {
-	case x.bodyTooLarge():
-		x.up.err = errBodyTooLarge
-		return sourceFailed
-	case state == flowEnded:
+	switch state {
+	case flowEnded:
 		a.progress, a.since = uploaded, x.now()
-	case state == sinkFailed:
+	case sinkFailed:
 		a.progress, a.since = uploadRefused, x.now()
 	}
 	return state
@@ -154,7 +151,8 @@ func (x *exchange) uploadFailed() pool.Cause {
 // readResponse passes on interim responses until the final head, or a failure, settles the attempt.
 func (x *exchange) readResponse(a *attempt) (cause pool.Cause, ok bool) {
 	for {
-		if x.client.conn.Flush(); x.client.conn.Backlog() > http1.MaxHead { //nolint:errcheck // clientLeft sees a failure
+		_ = x.client.conn.Flush() // clientLeft sees a failure
+		if x.client.conn.Backlog() > http1.MaxHead {
 			return 0, false
 		}
 		length, err := readHead(&a.conn.Conn, &a.seen)
@@ -180,6 +178,7 @@ func (x *exchange) readResponse(a *attempt) (cause pool.Cause, ok bool) {
 			a.conn.noteIdleLimit(r, x.now(), x.pool.Timeout.Idle)
 			return classify(r), true
 		}
+		x.expects = x.expects && a.response.Status != 100
 		if a.reused = false; !x.oldClient { // the connection was alive after all
 			x.writeHead(a.response, http1.Body{}, http1.Persist, 0)
 		}

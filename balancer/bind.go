@@ -50,7 +50,7 @@ func removeStaleSocket(path string, takeOver bool) {
 	if info, err := os.Lstat(path); err != nil || info.Mode().Type() != fs.ModeSocket {
 		return
 	}
-	conn, err := net.Dial("unix", path) //nolint:noctx // local, and answers at once
+	conn, err := net.Dial("unix", path)
 	if err == nil {
 		_ = conn.Close()
 	}

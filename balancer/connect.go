@@ -31,7 +31,7 @@ func (x *exchange) dial(conn *netio.Conn, to *idleSet) {
 		pipe, serve := netio.NewPipe(nil), x.client.port.balancer.builtins[name]
 		_ = conn.Adopt(task, pipe) // a pipe cannot fail
 		x.client.port.balancer.engine.Help(func() {
-			defer pipe.Close() //nolint:errcheck // nor can closing it
+			defer pipe.Close()
 			serve(pipe)
 		})
 		return

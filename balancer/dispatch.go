@@ -72,9 +72,6 @@ func (x *exchange) readEarlyBody() stage {
 	if err := x.up.drain(&x.client.conn, x.retain); err != nil {
 		return x.reject(err)
 	}
-	if x.bodyTooLarge() {
-		return x.refuse(bodyTooLarge)
-	}
 	if x.ticket.Repeatable {
 		x.up.filter = (*replay)(x)
 	}
@@ -102,10 +99,6 @@ func (r *replay) transform(piece http1.Piece, last bool) (out []byte, busy bool)
 // mayResend reports whether the request could still go to another pool.
 func (x *exchange) mayResend() bool {
 	return (!x.sent || x.ticket.Repeatable) && x.up.retained == x.up.bytes
-}
-
-func (x *exchange) bodyTooLarge() bool {
-	return x.rare != nil && x.rare.maxBody > 0 && x.up.bytes+x.up.body.Remaining > x.rare.maxBody
 }
 
 // requestLine returns the method and path for the log. The query may hold secrets.

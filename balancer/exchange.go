@@ -96,7 +96,7 @@ type traits struct {
 	oldClient   bool // HTTP/1.0
 	isHead      bool
 	upgrades    bool
-	expects     bool // 100-continue
+	expects     bool // a 100 Continue, which has not come
 	streams     bool // silence is normal, as in gRPC and event streams
 	private     bool // the backend connection must serve nobody else
 	keepAlive   bool
@@ -115,7 +115,6 @@ type rareState struct {
 	problem  *problem   // why lb refused or failed the request
 	detail   error      // for the log only: it may name internal addresses
 	backend  *pool.Backend
-	maxBody  int64
 }
 
 func (x *exchange) extra() *rareState {
@@ -135,7 +134,7 @@ func (x *exchange) waitUntil(deadline clock.Instant) stage {
 func (c *client) newExchange() *exchange {
 	x := c.worker.exchanges.get()
 	x.client, x.worker, x.front = c, c.worker, c.port.front.Load()
-	x.started, x.id, x.stage = c.worker.loop.Now(), rand.Uint64(), routing //nolint:gosec // an id is no secret
+	x.started, x.id, x.stage = c.worker.loop.Now(), rand.Uint64(), routing
 	x.ticket.Waker = &c.task
 	c.exchange, c.state = x, exchanging
 	c.counters().active++

@@ -43,6 +43,7 @@ type flow struct {
 	body     http1.Body
 	bytes    int64 // decoded so far
 	retained int64 // how many of them are kept for a retry
+	limit    int64 // how many there may be, unless 0
 	filter   filter
 	trailers []byte
 	err      error
@@ -110,7 +111,9 @@ func (f *flow) forward(dst, src *netio.Conn) error {
 
 func (f *flow) next(src *netio.Conn) (http1.Piece, error) {
 	piece, err := f.body.Next(src.Input())
-	f.bytes += int64(len(piece.Data))
+	if f.bytes += int64(len(piece.Data)); f.limit > 0 && f.bytes+f.body.Remaining > f.limit {
+		return http1.Piece{}, errBodyTooLarge
+	}
 	if piece.Trailers != nil {
 		f.trailers = piece.Trailers
 	}

@@ -24,12 +24,12 @@ func peekHello(raw net.Conn, unread []byte, wait time.Duration, from *origin) []
 	defer raw.SetReadDeadline(time.Time{}) //nolint:errcheck // fails only once closed
 	taken := bytes.NewBuffer(bytes.Clone(unread))
 	listener := eavesdropper{raw, io.MultiReader(bytes.NewReader(unread), io.TeeReader(raw, taken))}
-	_ = tls.Server(listener, &tls.Config{ //nolint:gosec // it never gets as far as a version
+	_ = tls.Server(listener, &tls.Config{
 		GetConfigForClient: func(hello *tls.ClientHelloInfo) (*tls.Config, error) {
 			from.tls = &tls.ConnectionState{ServerName: hello.ServerName}
 			return nil, errHelloRead
 		},
-	}).Handshake() //nolint:noctx // the deadline bounds it
+	}).Handshake()
 	return taken.Bytes()
 }
 

@@ -41,7 +41,6 @@ var errBodyTooLarge = &http1.Error{Status: 413, Text: "the body is larger than t
 
 var (
 	clientStalled = newProblem(408, "http_request_error", "the request did not arrive in time")
-	bodyTooLarge  = problemOfMessage(errBodyTooLarge)
 	internalError = newProblem(500, "proxy_internal_error", "lb failed to handle the request")
 )
 

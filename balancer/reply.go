@@ -86,8 +86,8 @@ func (x *exchange) sendReply() stage {
 	switch {
 	case !netio.Blocked(err):
 		return x.abort(pool.ClientGone)
-	case x.cut:
-		return x.abort(pool.Cut)
+	case x.down.busy:
+		return waiting
 	case x.now() >= deadline:
 		return x.abort(pool.ClientFault)
 	}

@@ -93,9 +93,7 @@ func (x *exchange) followRoute(route *config.Route) {
 		route.Retry.IdempotencyKey && len(r.Get("Idempotency-Key")) > 0 {
 		x.ticket.Repeatable = true
 	}
-	if route.MaxBody > 0 {
-		x.extra().maxBody = route.MaxBody
-	}
+	x.up.limit = route.MaxBody
 	x.keepRequest = x.keepRequest || route.Fallback != nil
 }
 

@@ -46,7 +46,7 @@ func (c *Client) Open(ctx context.Context, address, serverName string) (net.Conn
 	}
 	call, cancel := context.WithCancel(context.Background())
 	pipe := netio.NewPipe(func(bool) { cancel() })
-	go func() { //nolint:contextcheck // the call outlives the dial
+	go func() {
 		defer cancel()
 		if err := roundTrip(call, conn, pipe, c.scheme()); err != nil {
 			pipe.Fail(err)
@@ -139,7 +139,7 @@ func (c *Client) dial(ctx context.Context, address, serverName string) (*http.Cl
 func (c *Client) tidy(address string, conn *http.ClientConn) {
 	if conn.Err() == nil {
 		if c.retired.Load() && conn.InFlight() == 0 {
-			go conn.Close() //nolint:errcheck // it is unused
+			go conn.Close()
 		}
 		return
 	}

@@ -31,7 +31,7 @@ func roundTrip(ctx context.Context, conn *http.ClientConn, pipe *netio.Pipe, sch
 	if err != nil {
 		return err
 	}
-	defer response.Body.Close() //nolint:errcheck // only cancels the stream
+	defer response.Body.Close()
 
 	length := response.ContentLength
 	if length > 0 && len(response.Trailer) > 0 && request.Method != http.MethodHead {

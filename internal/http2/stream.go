@@ -17,7 +17,7 @@ func serveStream(w http.ResponseWriter, r *http.Request) {
 	guard := &writeGuard{w: w}
 	defer guard.release()
 	pipe := netio.NewPipe(guard.loopClosed)
-	defer pipe.Close() //nolint:errcheck // cannot fail
+	defer pipe.Close()
 	defer context.AfterFunc(r.Context(), func() { pipe.Fail(context.Canceled) })()
 	s := borrow(pipe)
 	defer s.release()
@@ -52,7 +52,7 @@ func appendRequestHead(dst []byte, r *http.Request, length int64) []byte {
 
 func relayResponse(w http.ResponseWriter, r *http.Request, s *scratch) error {
 	for {
-		response, err := http.ReadResponse(s.reader, r) //nolint:bodyclose // the pipe is what closes
+		response, err := http.ReadResponse(s.reader, r)
 		if err != nil {
 			return err
 		}
