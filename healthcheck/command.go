@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"lb/config"
+	"lb/internal/oserr"
 )
 
 func probeCommand(ctx context.Context, p *config.Probe, address string, env []string) Result {
@@ -46,7 +47,7 @@ func CommandResult(ctx context.Context, err error, output []byte) Result {
 		return Result{Cause: Passed, Detail: "exit status 0"}
 	case ctx.Err() != nil:
 		return Result{Cause: Timeout, Detail: "the command did not end in time"}
-	case lacksResources(err):
+	case oserr.Exhausted(err):
 		return connectFailure(err)
 	}
 	return Result{Cause: BadStatus, Detail: withExcerpt(err.Error(), output)}

@@ -8,12 +8,12 @@ import (
 	"fmt"
 	"io"
 	"net"
-	"os"
 	"strconv"
 	"strings"
 	"time"
 
 	"lb/config"
+	"lb/internal/oserr"
 )
 
 // MaxAnswer is how much of an answer a probe reads and tests.
@@ -97,9 +97,9 @@ func dialTCP(ctx context.Context, address, _ string) (net.Conn, error) {
 func connectFailure(err error) Result {
 	var op *net.OpError
 	switch {
-	case lacksResources(err):
+	case oserr.Exhausted(err):
 		return Result{Cause: Inconclusive, Detail: "not counted, since the fault is lb's own: " + rootCause(err)}
-	case isRefused(err), errors.Is(err, os.ErrNotExist):
+	case oserr.Refused(err):
 		return Result{Cause: Refused, Detail: "connection refused"}
 	case isTimeout(err):
 		return Result{Cause: ConnectTimeout, Detail: "no connection in time"}
@@ -114,7 +114,7 @@ func Failure(err error) Result {
 	var op *net.OpError
 	var certificate *tls.CertificateVerificationError
 	switch isOp := errors.As(err, &op); {
-	case isOp && op.Op == "dial", lacksResources(err):
+	case isOp && op.Op == "dial", oserr.Exhausted(err):
 		return connectFailure(err)
 	case isOp && op.Op == "remote error", errors.As(err, &certificate), errors.As(err, new(tls.RecordHeaderError)):
 		return Result{Cause: TLSFailed, Detail: rootCause(err)}

@@ -1,18 +1,5 @@
 package healthcheck
 
-import (
-	"errors"
-	"os/exec"
-
-	"golang.org/x/sys/windows"
-)
-
-// Windows has no limit on sockets but memory.
-
-func isRefused(err error) bool { return errors.Is(err, windows.WSAECONNREFUSED) }
-
-func lacksResources(err error) bool {
-	return errors.Is(err, windows.WSAEMFILE) || errors.Is(err, windows.WSAENOBUFS)
-}
+import "os/exec"
 
 func isolate(*exec.Cmd) {}
