@@ -21,7 +21,7 @@ func (r report) template(key string, t Template, phase expr.Phase) {
 }
 
 func (r report) key(key string, k Key, phase expr.Phase) {
-	if parsed, err := expr.ParseKey(string(k)); r.parsed(key, err, "") {
+	if parsed, err := expr.ParseKey(string(k)); r.parsed(key, err, ". The usual keys are client (its IP address), header.NAME, cookie.NAME and path") {
 		r.values(key, parsed.Values(), phase, false)
 	}
 }
@@ -37,7 +37,11 @@ func (r report) condition(key string, c Condition, phase expr.Phase) {
 
 func (r report) parsed(key string, err error, advice string) bool {
 	if unknown, ok := errors.AsType[*expr.UnknownError](err); ok {
-		r.errorf(key, "%s%s", strings.TrimRight(Unknown(unknown.What, unknown.Got, unknown.Valid), "."), advice)
+		message := Unknown(unknown.What, unknown.Got, unknown.Valid)
+		if strings.HasSuffix(message, "?") {
+			advice = strings.TrimPrefix(advice, ".")
+		}
+		r.errorf(key, "%s%s", message, advice)
 	} else if err != nil {
 		r.errorf(key, "%v", err)
 	}

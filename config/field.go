@@ -159,7 +159,24 @@ func setText(v reflect.Value, text string) error {
 		v.SetFloat(n)
 		return expected(err, "a number")
 	}
-	return errors.New("expected a table")
+	return errors.New("expected a table" + firstKeys(v.Type()))
+}
+
+// firstKeys hints at what a section holds.
+func firstKeys(t reflect.Type) string {
+	const mostShown = 6
+	if t.Kind() != reflect.Struct {
+		return ""
+	}
+	keys := keysOf(t)
+	return ", with keys such as " + strings.Join(keys[:min(len(keys), mostShown)], ", ")
+}
+
+func keysOf(t reflect.Type) (keys []string) {
+	for _, f := range fieldsOf(t) {
+		keys = append(keys, f.key)
+	}
+	return keys
 }
 
 func expected(err error, what string) error {

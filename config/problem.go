@@ -3,6 +3,7 @@ package config
 import (
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
 	"unicode"
 
@@ -113,11 +114,16 @@ func Nearest(got string, valid []string) string {
 		if len(got) > 3 && len(lower) > 3 && (strings.Contains(lower, got) || strings.Contains(got, lower)) {
 			distance = min(distance, 2)
 		}
-		if distance < bestDistance && distance < max(len(got), len(lower)) {
+		// With half its letters changed, a short name is another word: "ip" is no typo of "id".
+		if distance < bestDistance && (2*distance < max(len(got), len(lower)) || sameLetters(got, lower)) {
 			best, bestDistance = name, distance
 		}
 	}
 	return best
+}
+
+func sameLetters(a, b string) bool {
+	return slices.Equal(slices.Sorted(slices.Values([]byte(a))), slices.Sorted(slices.Values([]byte(b))))
 }
 
 // Unknown words the refusal of a name, with the nearest valid one or else the choice.

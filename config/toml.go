@@ -42,7 +42,8 @@ func (d *Draft) decodeTOML(text string, target any) bool {
 		return false
 	}
 	var tree map[string]any
-	if _, err := toml.Decode(text, &tree); err != nil {
+	written, err := toml.Decode(text, &tree)
+	if err != nil {
 		at, message := d.places.at, err.Error()
 		if syntax, ok := errors.AsType[toml.ParseError](err); ok {
 			lines := strings.Split(text, "\n")
@@ -56,7 +57,25 @@ func (d *Draft) decodeTOML(text string, target any) bool {
 		return false
 	}
 	report{draft: d}.decode(reflect.ValueOf(target).Elem(), tree, field{})
+	d.refuseImpliedPools(written.Keys())
 	return true
+}
+
+// refuseImpliedPools catches a typo such as [pool.wbe.check], which would make
+// a second, empty pool and leave the real one without its check.
+func (d *Draft) refuseImpliedPools(written []toml.Key) {
+	declared := map[string]bool{}
+	for _, key := range written {
+		if len(key) > 1 && strings.EqualFold(key[0], "pool") && (len(key) == 2 || strings.EqualFold(key[2], "backends")) {
+			declared[key[1]] = true
+		}
+	}
+	names := slices.Sorted(maps.Keys(declared))
+	for name := range d.Config.Pools {
+		if !declared[name] && len(names) > 0 && !d.Full() {
+			report{draft: d}.at("pool", name).fail(Unknown("pool", name, names))
+		}
+	}
 }
 
 // decode sets v, which holds its defaults, from a node of the library's tree.
@@ -128,10 +147,7 @@ func (r report) decodeStruct(v reflect.Value, table map[string]any) {
 		if r.draft.Full() {
 			return
 		}
-		var keys []string
-		for _, f := range fields {
-			keys = append(keys, f.key)
-		}
+		keys := keysOf(v.Type())
 		r.say(r.at(key), Unknown("key", key, keys))
 		if i := slices.Index(keys, Nearest(key, keys)); i >= 0 && !seen[i] {
 			r.draft.refused[r.at(keys[i]).name()] = true // its absence is the same mistake

@@ -116,6 +116,14 @@ check.fall = 1.5 #! expected a whole number
 check.path = 2024-01-01 #! put it in quotes
 Hold = "1s" #! written twice
 HOLD = "2s"`,
+		smallest + `timeout = "30s" #! expected a table, with keys such as connect, response
+[pool.wbe.check] #! unknown pool "wbe"; did you mean "web"?
+path = "/health"
+[pool.later]
+[[route]]
+port = 80 #! unknown key "port"; choose from
+rate_limit = { rate = 1, by = "ip" } #! unknown value "ip". The usual keys are client`,
+		"listener = { address = ':80', pool = 'web' }\npool.web.backends = ['a:80', 81,\n80] #! lb itself listens on localhost:80",
 		"[[listener]]\naddress = 80\n[[listener]]\naddress = '127.0.0.1:80' #! another listener has",
 		"[[listener]]\naddress = 80\npool = 'web'\n[[pool]] #! as in [pool.web]\nname = 'web'",
 		"[[listener]]\naddress = localhost:80 #! not valid TOML\n",
