@@ -3,6 +3,7 @@ package logging
 import (
 	"bytes"
 	"io"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -17,14 +18,28 @@ func newConsole(out io.Writer) console {
 	return console{zerolog.NewConsoleWriter(func(w *zerolog.ConsoleWriter) {
 		w.Out = out
 		w.TimeFormat = "15:04:05.000"
-		// zerolog quotes field values that need it, but prints the message as it is.
-		w.FormatPrepare = func(event map[string]any) error {
-			if message, ok := event[zerolog.MessageFieldName].(string); ok {
-				event[zerolog.MessageFieldName] = Printable(message)
-			}
-			return nil
-		}
+		w.FormatPrepare = tidy
 	})}
+}
+
+// tidy leaves out the fields that a person has just read, and makes the message safe, as zerolog does only with fields.
+func tidy(event map[string]any) error {
+	message, _ := event[zerolog.MessageFieldName].(string)
+	words := strings.Fields(strings.ReplaceAll(message, ": ", " "))
+	for _, key := range []string{"backend", "monitor", "state"} {
+		if value, ok := event[key].(string); ok && slices.Contains(words, value) {
+			delete(event, key)
+		}
+	}
+	if name, ok := event["listener"].(string); ok && event["address"] == name {
+		delete(event, "listener")
+	}
+	lines := strings.Split(message, "\n")
+	for i, line := range lines {
+		lines[i] = Printable(line)
+	}
+	event[zerolog.MessageFieldName] = strings.Join(lines, "\n    ") // indented, a line cannot pass for an entry
+	return nil
 }
 
 func (c console) Write(batch []byte) (n int, err error) {

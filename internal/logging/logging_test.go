@@ -73,8 +73,22 @@ func TestControlCharactersStayTextOnATerminal(t *testing.T) {
 	terminal.format.NoColor = true
 	logger := zerolog.New(terminal)
 	logger.Info().Str("body", hostile).Err(errors.New(hostile)).Msg(hostile)
-	if got := strings.Count(out.String(), `a\x1b[2J\nb\u009b\u202e é`); got != 3 {
-		t.Errorf("%d of 3 texts were escaped: %q", got, out.String())
+	if got := strings.Count(out.String(), `a\x1b[2J\nb\u009b\u202e é`); got != 2 {
+		t.Errorf("%d of 2 fields were escaped: %q", got, out.String())
+	}
+	if !strings.Contains(out.String(), `a\x1b[2J`+"\n    "+`b\u009b\u202e é`) {
+		t.Errorf("the message was not escaped and indented: %q", out.String())
+	}
+}
+
+func TestATerminalLineSaysEachThingOnce(t *testing.T) {
+	var out bytes.Buffer
+	terminal := newConsole(&out)
+	terminal.format.NoColor = true
+	logger := zerolog.New(terminal)
+	logger.Warn().Str("pool", "web").Str("backend", "a:1").Str("state", "down").Msg("a:1 is down: HTTP 503")
+	if !strings.HasSuffix(out.String(), "a:1 is down: HTTP 503 pool=web\n") {
+		t.Errorf("line = %q", out.String())
 	}
 }
 
