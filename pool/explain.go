@@ -53,7 +53,9 @@ func (b *Backend) snapshot(s *BackendSnapshot, now clock.Instant) {
 	} else if s.State == StateUp && b.suspect(now) {
 		s.State = StateSuspect
 	}
-	s.Evidence, s.Return = b.explain(now)
+	if s.Evidence, s.Return = b.explain(now); b.pool.shunned(b) {
+		s.Return = "its release, which was rolled back, has to be promoted or replaced"
+	}
 }
 
 // explain says what the traffic has shown against b, and what would clear it.

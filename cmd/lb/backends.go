@@ -2,9 +2,7 @@ package main
 
 import (
 	"context"
-	"errors"
 	"fmt"
-	"net/http"
 	"slices"
 	"strconv"
 	"time"
@@ -46,7 +44,7 @@ func (r *remote) awaitIdle(ctx context.Context, target fleet.Target, timeout tim
 	return r.poll(timeout, func() (progress string, done bool, err error) {
 		var stories []status.Story
 		err = r.Get(ctx, "why", target, &stories)
-		if refused, ok := errors.AsType[*admin.RefusedError](err); ok && refused.Status == http.StatusNotFound {
+		if isNotFound(err) {
 			return target.Backend + " has left the pool", true, nil
 		}
 		active, idle := 0, target.Backend+" is idle"

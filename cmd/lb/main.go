@@ -52,6 +52,11 @@ func rootCommand() *cobra.Command {
 		explainCommand(),
 		versionCommand(),
 	)
+	// Left alone, cobra answers a mistyped shell with its help, which would be saved as the script.
+	root.InitDefaultCompletionCmd()
+	if completion, _, err := root.Find([]string{"completion"}); err == nil {
+		completion.RunE = func(*cobra.Command, []string) error { return usagef("name a shell: bash, zsh, fish or powershell") }
+	}
 	return root
 }
 
@@ -72,7 +77,11 @@ func execute(root *cobra.Command, args []string) int {
 	case err == nil:
 		return 0
 	case misused || !started:
-		root.PrintErrf("lb: %v\nSee '%s --help'.\n", err, cmd.CommandPath())
+		root.PrintErrln("lb:", err)
+		if !started && !cmd.HasSubCommands() {
+			root.PrintErrln("Usage:", cmd.UseLine())
+		}
+		root.PrintErrf("See '%s --help'.\n", cmd.CommandPath())
 		return exitUsage
 	case refused:
 		root.PrintErrln(err) // lines that start with file:line are links in editors

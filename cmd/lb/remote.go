@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/http"
 	"strings"
 	"time"
 
@@ -51,6 +52,11 @@ func (r *remote) fail(err error) error {
 		_ = r.show(admin.Reply{Error: err.Error()}, nil) // the error itself is returned
 	}
 	return err
+}
+
+func isNotFound(err error) bool {
+	refused, ok := errors.AsType[*admin.RefusedError](err)
+	return ok && refused.Status == http.StatusNotFound
 }
 
 func (r *remote) target(backend string) fleet.Target {

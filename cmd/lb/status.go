@@ -90,7 +90,8 @@ func (r *remote) overview(now *status.Status) {
 		return []any{m.Name, m.Kind, cmp.Or(m.Backend, m.Pool, "-"), m.State, status.Brief(now.Now.Sub(m.Since)), m.Heals, m.Reason}
 	})
 	if c := now.Cache; c != nil {
-		r.say("\ncache: %d entries in %d of %d bytes; %d hits, %d misses, %d stale copies served", c.Entries, c.Bytes, c.MaxBytes, c.Hits, c.Misses, c.Stale)
+		r.say("\ncache: %d entries in %.1f of %.1f MiB; %d hits, %d misses, %d stale copies served",
+			c.Entries, float64(c.Bytes)/(1<<20), float64(c.MaxBytes)/(1<<20), c.Hits, c.Misses, c.Stale)
 	}
 	r.events("Lately:", now.Events[max(0, len(now.Events)-shownEvents):])
 }

@@ -2,11 +2,14 @@ package main
 
 import (
 	"context"
+	"fmt"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"lb/internal/fleet"
 	"lb/internal/logging"
 	"lb/internal/status"
 )
@@ -20,11 +23,14 @@ func whyCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "why BACKEND",
 		Short: "Explain a backend's state, and what it takes for it to return",
+		Long:  "Why explains a backend's state, and what it takes for it to return.\nIt also takes the name of a watch or a synthetic.",
 		Args:  cobra.ExactArgs(1),
 	}
 	return remoteCommand(cmd, func(ctx context.Context, r *remote, args []string) error {
 		var stories []status.Story
-		if err := r.Get(ctx, "why", r.target(args[0]), &stories); err != nil {
+		if err := r.Get(ctx, "why", r.target(args[0]), &stories); isNotFound(err) {
+			return r.tellMonitors(ctx, args[0], err)
+		} else if err != nil {
 			return err
 		}
 		return r.show(stories, func() {
@@ -55,6 +61,26 @@ func (r *remote) tell(story *status.Story) {
 	r.paragraph(story.Evidence)
 	r.paragraph(story.Outlook)
 	r.events("Lately:", story.Events)
+}
+
+// tellMonitors explains the watch or synthetic of that name, or returns notFound.
+func (r *remote) tellMonitors(ctx context.Context, name string, notFound error) error {
+	var now status.Status
+	if err := r.Get(ctx, "status", fleet.Target{}, &now); err != nil {
+		return err
+	}
+	monitors := slices.DeleteFunc(now.Monitors, func(m status.Monitor) bool { return m.Name != name })
+	if len(monitors) == 0 {
+		return notFound
+	}
+	return r.show(monitors, func() {
+		for _, m := range monitors {
+			text := fmt.Sprintf("%s %s %s has been %s for %s, since %s: %s",
+				m.Kind, m.Name, m.Backend, m.State, status.Brief(now.Now.Sub(m.Since)), clockTime(m.Since), m.Reason)
+			r.say("%s", wrap(strings.TrimSuffix(text, ": ")+"."))
+		}
+		r.events("Lately:", slices.DeleteFunc(now.Events, func(e status.Event) bool { return e.Monitor != name }))
+	})
 }
 
 func (r *remote) paragraph(text string) {

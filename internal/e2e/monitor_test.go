@@ -152,6 +152,7 @@ address = "{{health}}"`, a.Addr)
 	}
 	lb.MustCLI("reload")
 	lb.says("why "+a.Addr, "it has to send a heartbeat")
+	lb.says("why backup", "heartbeat backup has been down")
 	lb.says("/metrics", `lb_monitor_down{kind="heartbeat",monitor="backup",pool=""} 1`)
 	lb.Await("both to return", func() bool {
 		beat("backup", "job-token", http.StatusNoContent)

@@ -96,6 +96,7 @@ func TestRunWithoutAFile(t *testing.T) {
 	if got := lb.Metric("lb_pool_response_duration_seconds_count"); got != 4 {
 		t.Errorf("the pool timed %v responses, want 4", got)
 	}
+	expectWords(t, lb.CLI("why", "default").Stderr, "default is a pool")
 	lb.MustCLI("probe")
 	if code := lb.CLI("probe", b.Addr+"/health").Code; code != 1 {
 		t.Errorf("probing a 503: exit %d", code)

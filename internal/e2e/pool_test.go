@@ -131,5 +131,8 @@ rollout = { backends = [%q], steps = [50, 100], step_time = "50ms", min_requests
 		if lb.MustCLI("reload"); answers(lb, 2) != want.then {
 			t.Errorf("%s: a reload changed the verdict", want.state)
 		}
+		if want.state == status.RolledBack {
+			expectWords(t, lb.MustCLI("why", fresh.Addr), "rolled back, has to be promoted or replaced")
+		}
 	}
 }

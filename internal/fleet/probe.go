@@ -88,7 +88,11 @@ func (m *member) onProbe(e healthcheck.Event, now clock.Instant) {
 	case healthcheck.Down:
 		m.record(status.Warn, status.Down, withReason("is down", e.Result.Detail))
 	case healthcheck.Starting:
-		m.record(status.Info, status.Starting, "is starting")
+		if e.From == healthcheck.Up && m.group.cfg.Startup != nil {
+			m.record(status.Info, status.Starting, "has to pass its startup check again")
+		} else {
+			m.record(status.Info, status.Starting, "is starting")
+		}
 	case healthcheck.Draining:
 		m.record(status.Info, status.Draining, withReason("asks to drain", e.Result.Detail))
 	}

@@ -78,6 +78,9 @@ func (f *Fleet) find(t Target) (matches []match, err error) {
 			return matches, nil
 		}
 	}
+	if f.groups[t.Backend] != nil {
+		return nil, NotFoundError(fmt.Sprintf("%s is a pool; name one of its backends, which `lb status %[1]s` lists", t.Backend))
+	}
 	var names []string
 	for _, g := range groups {
 		for _, e := range g.entries {
