@@ -95,6 +95,7 @@ func (c *Conn) Splice(src *Conn, limit int64) (n int, err error) {
 	case n == 0:
 		return 0, fmt.Errorf("%w: %w", ErrSource, io.EOF)
 	}
+	src.touch()
 	p.pipes, pipe.held = p.pipes[:len(p.pipes)-1], n
 	c.socket.spliced, c.pending = pipe, true
 	return n, c.Flush()
