@@ -1,10 +1,12 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"crypto/tls"
 	_ "embed"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -79,7 +81,26 @@ func (r *rig) start(ctx context.Context, binary string, wrapper []string) error 
 	if err != nil {
 		return err
 	}
-	return r.lb.AwaitPort(ctx, s.Admin)
+	if err := r.lb.AwaitPort(ctx, s.Admin); err != nil {
+		return err
+	}
+	return r.startServers(ctx)
+}
+
+// startServers makes first use of lb's HTTP/2 and admin servers, which then keep a goroutine each for good.
+func (r *rig) startServers(ctx context.Context) error {
+	transport := &http.Transport{TLSClientConfig: r.tls.Clone(), Protocols: new(http.Protocols)}
+	transport.Protocols.SetHTTP2(true)
+	transport.Protocols.SetUnencryptedHTTP2(true)
+	for scheme, address := range map[string]string{"http": r.setup.Plain, "https": r.setup.TLS} {
+		conn, err := transport.NewClientConn(ctx, scheme, address)
+		if err != nil {
+			return err
+		}
+		defer conn.Close()
+	}
+	_, err := r.scrape()
+	return cmp.Or(err, proc.Sleep(ctx, 500*time.Millisecond))
 }
 
 func (r *rig) startBackend(ctx context.Context, i int) error {
