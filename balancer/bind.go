@@ -8,9 +8,9 @@ import (
 	"net"
 	"net/netip"
 	"os"
-	"syscall"
 
 	"lb/config"
+	"lb/internal/oserr"
 )
 
 // binding is the part of a listener's config that a new socket is needed to change.
@@ -54,7 +54,7 @@ func removeStaleSocket(path string, takeOver bool) {
 	if err == nil {
 		_ = conn.Close()
 	}
-	if takeOver || isAny(err, syscall.ECONNREFUSED, wsaRefused) {
+	if takeOver || oserr.Refused(err) {
 		_ = os.Remove(path)
 	}
 }

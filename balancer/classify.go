@@ -11,14 +11,8 @@ import (
 
 	"lb/internal/dial"
 	"lb/internal/http1"
+	"lb/internal/oserr"
 	"lb/pool"
-)
-
-// Windows reports these under numbers of its own.
-const (
-	wsaTooManySockets syscall.Errno = 10024
-	wsaNoBuffers      syscall.Errno = 10055
-	wsaRefused        syscall.Errno = 10061
 )
 
 // grpcServerFaults are UNKNOWN, INTERNAL, UNAVAILABLE and DATA_LOSS.
@@ -53,28 +47,19 @@ func (x *exchange) dialFailed(err error) pool.Cause {
 	x.extra().detail = err
 	var timeout net.Error
 	switch {
-	case outOfDescriptors(err):
+	case oserr.OutOfDescriptors(err):
 		x.client.port.balancer.makeRoom((*worker).freeDescriptors)
 		return pool.NoResources
-	case isAny(err, syscall.ENOBUFS, syscall.ENOMEM, syscall.EADDRNOTAVAIL, wsaNoBuffers):
+	case oserr.Exhausted(err):
 		return pool.NoResources
 	case errors.Is(err, dial.ErrHandshake):
 		return pool.TLSFailed
-	case isAny(err, syscall.ECONNREFUSED, syscall.ECONNRESET, syscall.ENOENT, wsaRefused):
+	case oserr.Refused(err), errors.Is(err, syscall.ECONNRESET):
 		return pool.Refused
 	case errors.As(err, &timeout) && timeout.Timeout():
 		return pool.ConnectTimeout
 	}
 	return pool.Unreachable
-}
-
-func outOfDescriptors(err error) bool {
-	return isAny(err, syscall.EMFILE, syscall.ENFILE, wsaTooManySockets)
-}
-
-func isAny(err error, kinds ...syscall.Errno) bool {
-	var errno syscall.Errno
-	return errors.As(err, &errno) && slices.Contains(kinds, errno)
 }
 
 // retryAfter reads a Retry-After value, in seconds or as a date.

@@ -15,6 +15,7 @@ import (
 	"lb/internal/clock"
 	"lb/internal/http2"
 	"lb/internal/netio"
+	"lb/internal/oserr"
 )
 
 // port is a bound address. It outlives reloads, which only change its frontend.
@@ -61,7 +62,7 @@ func (f *frontend) connections() (n int) {
 // Failed implements netio.Acceptor.
 func (p *port) Failed(err error) {
 	p.balancer.trafficEvent(zerolog.WarnLevel).Str("listener", p.front.Load().Name).Err(err).Msg("cannot accept a client")
-	if outOfDescriptors(err) {
+	if oserr.OutOfDescriptors(err) {
 		p.balancer.makeRoom((*worker).freeDescriptors)
 	}
 }
