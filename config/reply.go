@@ -1,5 +1,7 @@
 package config
 
+import "strconv"
+
 // Reply is an answer that lb gives by itself.
 type Reply struct {
 	// Status is the status code. Default: 200, or in an error page the error's.
@@ -14,7 +16,14 @@ type Reply struct {
 	Headers []Header `toml:"headers"`
 }
 
-func (r *Reply) fromString(body string) { r.Body = Template(body) }
+// fromString takes a status or a body: nobody who writes `reply = 403` wants a 200 that says "403".
+func (r *Reply) fromString(text string) {
+	if status, err := strconv.Atoi(text); err == nil && status >= 100 && len(text) == 3 {
+		r.Status = status
+	} else {
+		r.Body = Template(text)
+	}
+}
 
 // Redirect sends the client elsewhere.
 type Redirect struct {

@@ -134,6 +134,8 @@ func (r report) reply(key string, reply *Reply, phase expr.Phase) {
 func (d *Redirect) validate(r report) {
 	if d.To == "" {
 		r.errorf("to", "is needed")
+	} else if status, err := strconv.Atoi(string(d.To)); err == nil && status/100 == 3 {
+		r.errorf("to", `%d is no location; write { to = "/new", status = %[1]d }`, status)
 	}
 	if !slices.Contains([]int{301, 302, 303, 307, 308}, d.Status) {
 		r.errorf("status", "must be 301, 302, 303, 307 or 308")

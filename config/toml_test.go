@@ -58,6 +58,15 @@ func TestFilesAsPeopleTypeThem(t *testing.T) {
 	}
 }
 
+func TestALoneReplyIsAStatusOrABody(t *testing.T) {
+	c := mustLoad(t, smallest+"[[route]]\npath = '/a'\nreply = 403\n[[route]]\npath = '/b'\nreply.body = '403'")
+	for _, c := range []*Config{c, mustLoad(t, c.TOML())} {
+		if a, b := c.Routes[0].Reply, c.Routes[1].Reply; a.Status != 403 || a.Body != "" || b.Status != 0 || b.Body != "403" {
+			t.Errorf("replies are %+v and %+v", a, b)
+		}
+	}
+}
+
 func TestLoneValueIsAList(t *testing.T) {
 	c := mustLoad(t, "listener = { address = 80, trusted_proxies = '10.1.2.3' }\npool.web.backends = 'a:1'")
 	if got := fmt.Sprint(c.Listeners[0].TrustedProxies, c.Pools["web"].Backends[0].Address); got != "[10.1.2.3/32]a:1" {
@@ -121,6 +130,7 @@ HOLD = "2s"`,
 path = "/health"
 [pool.later]
 [[route]]
+redirect = 301 #! 301 is no location
 port = 80 #! unknown key "port"; choose from
 rate_limit = { rate = 1, by = "ip" } #! unknown value "ip". The usual keys are client`,
 		"listener = { address = ':80', pool = 'web' }\npool.web.backends = ['a:80', 81,\n80] #! lb itself listens on localhost:80",
