@@ -68,7 +68,7 @@ func (f *runFlags) options(cmd *cobra.Command, args []string) (options daemon.Op
 		}
 		read = func() (*config.Loaded, error) { return config.Quick(f.listen, f.check, args) }
 		if _, err := read(); err != nil {
-			return options, usagef("%v", err)
+			return options, usagef("%v", withoutKeys(err))
 		}
 	case given("listen", "check"):
 		return options, usagef("--listen and --check need backends, as in: lb run --listen 127.0.0.1:8080 localhost:3001")
@@ -81,6 +81,15 @@ func (f *runFlags) options(cmd *cobra.Command, args []string) (options daemon.Op
 	options.Load = func() (*config.Loaded, error) { return f.override(read()) }
 	options.Watch, options.Version, options.Started = f.watch, version(), showDashboardLink
 	return options, nil
+}
+
+// withoutKeys drops the TOML keys from the problems of a config that nobody wrote as TOML.
+func withoutKeys(err error) error {
+	problems, _ := errors.AsType[config.Problems](err)
+	for i := range problems {
+		_, problems[i].Message, _ = strings.Cut(problems[i].Message, ": ")
+	}
+	return err
 }
 
 // looksLikeConfigFile lets `lb run FILE` stand for `lb run -f FILE`. No address ends like this.

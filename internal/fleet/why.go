@@ -135,6 +135,8 @@ func describe(check *config.Check) string {
 		return check.Method + " " + path
 	case check.Type == config.ProbeHTTP:
 		return check.Method + " /"
+	case len(check.Steps) > 0:
+		return "a TCP dialogue"
 	}
 	return "a TCP connect"
 }
@@ -148,6 +150,8 @@ func (t *teller) hint(last healthcheck.Result) string {
 		}
 	case last.Cause == healthcheck.ConnectTimeout || last.Cause == healthcheck.Unreachable:
 		return " The host is gone, a firewall drops the packets, or the server has stopped accepting."
+	case last.Cause == healthcheck.TLSFailed:
+		return " It may not speak TLS, or the pool's tls key may need its CA or its name."
 	case last.Cause == healthcheck.Timeout:
 		return " It accepts connections but does not answer, so it may be frozen or overloaded."
 	case last.Cause == healthcheck.BadStatus && last.Status == 404:
