@@ -107,9 +107,7 @@ func (w *worker) evictStalled() {
 		switch {
 		case c.exchange != nil:
 			c.Abort()
-		case c.seen == 0 && !c.conn.Quiet(true): // a request has come that the loop has not heard of yet
-			c.task.Again()
-		default:
+		case !c.hasNewRequest():
 			c.close(false)
 		}
 	}

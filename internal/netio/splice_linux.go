@@ -2,7 +2,6 @@ package netio
 
 import (
 	"fmt"
-	"io"
 	"slices"
 	"syscall"
 	"time"
@@ -91,9 +90,9 @@ func (c *Conn) Splice(src *Conn, limit int64) (n int, err error) {
 		src.readable = false
 		return 0, ErrWouldBlock
 	case errno != 0:
-		return 0, fmt.Errorf("%w: %w", ErrSource, errno)
+		return 0, fmt.Errorf("%w: %w", ErrSource, (*socketLink)(src).fail(errno))
 	case n == 0:
-		return 0, fmt.Errorf("%w: %w", ErrSource, io.EOF)
+		return 0, fmt.Errorf("%w: %w", ErrSource, (*socketLink)(src).end())
 	}
 	src.touch()
 	p.pipes, pipe.held = p.pipes[:len(p.pipes)-1], n
@@ -115,7 +114,7 @@ func (s *socketLink) flushSpliced() error {
 			s.writable = false
 		case unix.EINTR:
 		default:
-			return errno
+			return s.fail(errno)
 		}
 	}
 	if s.socket.spliced = nil; len(pipe.owner.pipes) < keptKernelPipes {
