@@ -103,6 +103,16 @@ func TestRunWithoutAFile(t *testing.T) {
 	}
 }
 
+func TestWhySaysThatFailOpenUsesADownBackend(t *testing.T) {
+	t.Parallel()
+	a := lbtest.Named(t, "a")
+	lb := lbtest.Start(t, operatedPool(a.Addr)+"fail_open = true")
+	a.Health.Store(http.StatusServiceUnavailable)
+	lb.AwaitState(status.Down, a.Addr)
+	expectAnswers(t, lb, 1, "[a:1]")
+	expectWords(t, lb.MustCLI("why", a.Addr), "with fail_open lb tries")
+}
+
 func TestBackendsAreChangedAtRunTime(t *testing.T) {
 	t.Parallel()
 	a, b, c := lbtest.Named(t, "a"), lbtest.Named(t, "b"), lbtest.Named(t, "c")

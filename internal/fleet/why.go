@@ -85,6 +85,9 @@ func (t *teller) summary(eligible int) string {
 	case status.Suspect:
 		return text + " It gets only requests that can be retried elsewhere."
 	}
+	if eligible == 0 && t.group.cfg.FailOpen {
+		return text + " No backend in the pool is eligible, so with fail_open lb tries those that are down."
+	}
 	if eligible == 0 {
 		return text + " No backend in the pool is eligible."
 	}
