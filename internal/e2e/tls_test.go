@@ -150,3 +150,28 @@ func TestClientCertificates(t *testing.T) {
 		}
 	}
 }
+
+func TestHalfCloseOverTLSLosesNothing(t *testing.T) {
+	onBothIO(t, func(t *testing.T, lb *lbtest.LB) {
+		front := selfsigned.New("front")
+		lb.Write("front.pem", front.PEM())
+		r := newRig(t, lb, "mode = \"tcp\"\ntls.cert = \"front.pem\"", "")
+		for range 5 {
+			conn, err := tls.Dial("tcp", r.Addr("listen"), selfsigned.Trusted(front))
+			if err != nil {
+				t.Fatal(err)
+			}
+			client, backend := newWire(t, conn), r.accept()
+			const size = 1 << 20
+			go func() {
+				io.Copy(backend.Conn, noise(size))
+				backend.closeWrite()
+			}()
+			if checksum(t, client.reader) != checksum(t, noise(size)) {
+				t.Fatal("the stream arrived changed")
+			}
+			client.send("bye")
+			backend.expect("bye")
+		}
+	})
+}

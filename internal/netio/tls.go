@@ -4,6 +4,7 @@ import (
 	"errors"
 	"io"
 	"net"
+	"time"
 )
 
 // Wire is a blocking connection that a loop can take over with TLS on top.
@@ -46,6 +47,15 @@ func (w *Wire) Write(p []byte) (int, error) {
 	t.conn.task.loop.Reserve(&t.sealed, len(p))
 	t.sealed.B = append(t.sealed.B, p...)
 	return len(p), nil
+}
+
+// SetWriteDeadline does nothing after Adopt. crypto/tls sets one in the past
+// once it has written close_notify, when earlier records may be yet to go.
+func (w *Wire) SetWriteDeadline(t time.Time) error {
+	if w.secure != nil {
+		return nil
+	}
+	return w.Conn.SetWriteDeadline(t)
 }
 
 const (
