@@ -63,13 +63,10 @@ func (x *exchange) sendReply() stage {
 	var err error
 	if x.down.filter != nil {
 		err = x.sendFiltered()
+	} else if conn.Backlog() > bodyRead/2 { // a head alone waits to go with its body
+		err = conn.Flush()
 	}
-	for first := true; err == nil && x.rare != nil && len(x.rare.reply) > 0; first = false {
-		if !first || conn.Backlog() > bodyRead/2 {
-			if err = conn.Flush(); err != nil {
-				break
-			}
-		}
+	for err == nil && x.rare != nil && len(x.rare.reply) > 0 {
 		err = conn.Write(x.takeReply())
 	}
 	if err == nil {

@@ -104,10 +104,9 @@ func (w *worker) evictStalled() {
 	stalled := slices.DeleteFunc(slices.Clone(sample), func(c *client) bool { return !c.stalled(now) })
 	slices.SortFunc(stalled, func(a, b *client) int { return cmp.Compare(a.since, b.since) })
 	for _, c := range stalled[:min(len(stalled), size/evictShare+1)] {
-		switch {
-		case c.exchange != nil:
+		if c.exchange != nil {
 			c.Abort()
-		case !c.hasNewRequest():
+		} else if !c.hasNewRequest() {
 			c.close(false)
 		}
 	}

@@ -80,10 +80,10 @@ func (x *exchange) review(a *attempt, rival **attempt) bool {
 // decide acts on how an attempt ended. Whether to retry is the pool's decision alone.
 func (x *exchange) decide(slot **attempt, cause pool.Cause) stage {
 	a := *slot
-	switch {
-	case cause == pool.ClientGone:
+	switch cause {
+	case pool.ClientGone:
 		return x.abort(cause)
-	case cause == pool.ClientFault:
+	case pool.ClientFault:
 		x.leavePool(cause)
 		return x.refuse(x.rare.problem)
 	}

@@ -31,10 +31,12 @@ func (x *exchange) tunnel() stage {
 		return x.abort(pool.Truncated)
 	case down == flowEnded && (up == flowEnded || up == sinkFailed):
 		return finished
-	case x.now() >= deadline: // silence is nobody's fault
-		return finished
+	case x.now() < deadline:
+		return x.waitUntil(deadline)
+	case down == awaitingSink:
+		return x.abort(pool.ClientFault)
 	}
-	return x.waitUntil(deadline)
+	return finished // silence is nobody's fault
 }
 
 // pour is pump for a tunnel: it also passes on the end of the stream, once.

@@ -37,7 +37,7 @@ func TestTCPModePassesBulkHalfCloseAndReset(t *testing.T) {
 		client = r.dial().send("a")
 		backend = r.accept()
 		backend.expect("a")
-		backend.Conn.(*net.TCPConn).SetLinger(0)
+		_ = backend.Conn.(*net.TCPConn).SetLinger(0)
 		backend.Close()
 		if _, err := client.rest(); err == nil {
 			t.Error("a reset reached the client as a clean end")
@@ -143,6 +143,17 @@ func TestLocalhostIsTriedOnBothFamilies(t *testing.T) {
 			ln.Close()
 			backend.send(plainOK)
 			client.expect(plainOK)
+		}
+	})
+}
+
+func TestTunnelThatTimesOutWithBytesUnsentIsReset(t *testing.T) {
+	onBothIO(t, func(t *testing.T, lb *lbtest.LB) {
+		r := newRig(t, lb, `mode = "tcp"`, `timeout.tunnel = "1s"`)
+		client := r.dial()
+		io.Copy(r.accept().Conn, noise(1<<30)) // until lb gives up on the client
+		if rest, err := client.rest(); err == nil && rest != "" {
+			t.Errorf("the stream was cut after %d bytes, and ended cleanly", len(rest))
 		}
 	})
 }

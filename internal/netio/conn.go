@@ -1,7 +1,6 @@
 package netio
 
 import (
-	"errors"
 	"net"
 	"net/netip"
 
@@ -226,6 +225,3 @@ func (d deadLink) read([]byte) (int, error)  { return 0, d.err }
 func (d deadLink) write([]byte) (int, error) { return 0, d.err }
 func (d deadLink) closeWrite() error         { return d.err }
 func (d deadLink) close(bool)                {}
-
-// ErrSource marks a Splice that failed in reading, not in writing.
-var ErrSource = errors.New("the source failed")

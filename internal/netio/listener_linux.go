@@ -125,6 +125,6 @@ func (c *Conn) openSocket(t *Task, fd int) error {
 
 func blockingSocket(fd int) (net.Conn, error) {
 	file := os.NewFile(uintptr(fd), "client")
-	defer file.Close() //nolint:errcheck // the socket lives on in the copy
+	defer file.Close() // the socket lives on in the copy
 	return net.FileConn(file)
 }

@@ -58,3 +58,14 @@ func TestResetThatAWriteMetIsNoEndOfStream(t *testing.T) {
 		}
 	})
 }
+
+func TestSpliceReportsAResetThatAWriteMet(t *testing.T) {
+	onSockets(t, 2, func(conns []Conn, peers []*net.TCPConn) {
+		src, dst := &conns[0], &conns[1]
+		if resetAndWrite(src, peers[0]); !dst.CanSplice(src) {
+			t.Error("no pipe to splice through")
+		} else if _, err := dst.Splice(src, 1); !errors.Is(err, syscall.ECONNRESET) {
+			t.Errorf("a splice got %v", err)
+		}
+	})
+}

@@ -1,7 +1,6 @@
 package netio
 
 import (
-	"fmt"
 	"slices"
 	"syscall"
 	"time"
@@ -75,8 +74,8 @@ func (c *Conn) CanSplice(src *Conn) bool {
 }
 
 // Splice moves up to limit bytes from src inside the kernel. As with Write, the
-// n bytes are taken even when the result is ErrWouldBlock. A failure to read,
-// io.EOF included, is marked with ErrSource.
+// n bytes are taken even when the result is ErrWouldBlock. An error is src's
+// if n is 0, and c's otherwise.
 func (c *Conn) Splice(src *Conn, limit int64) (n int, err error) {
 	if !src.readable || !src.takeTurn() {
 		return 0, ErrWouldBlock
@@ -90,9 +89,9 @@ func (c *Conn) Splice(src *Conn, limit int64) (n int, err error) {
 		src.readable = false
 		return 0, ErrWouldBlock
 	case errno != 0:
-		return 0, fmt.Errorf("%w: %w", ErrSource, (*socketLink)(src).fail(errno))
+		return 0, (*socketLink)(src).fail(errno)
 	case n == 0:
-		return 0, fmt.Errorf("%w: %w", ErrSource, (*socketLink)(src).end())
+		return 0, (*socketLink)(src).end()
 	}
 	src.touch()
 	p.pipes, pipe.held = p.pipes[:len(p.pipes)-1], n
