@@ -59,19 +59,24 @@ func (x *exchange) poll(a *attempt) (pool.Cause, clock.Instant) {
 		}
 	}
 	if cause, ok := x.readResponse(a); ok {
+		if cause == pool.Closed && state == awaitingSource && x.keptWaiting(a) {
+			cause = pool.ClientFault
+		}
 		return cause, settled
 	}
 	switch state {
 	case awaitingSource:
-		cause, deadline := x.timeOut(pool.ClientFault, x.stallDeadline(a, true))
-		if deadline == settled {
-			x.extra().problem = clientStalled
-		}
-		return cause, deadline
+		return x.timeOut(pool.ClientFault, x.stallDeadline(a, true))
 	case awaitingSink:
 		return x.timeOut(pool.Stalled, x.stallDeadline(a, false))
 	}
 	return x.timeOut(pool.ResponseTimeout, a.since.Deadline(x.limits.Response))
+}
+
+// keptWaiting reports whether an upload has paused for so long that a backend which closes may
+// only have timed it out. Slow clients could otherwise have sound backends ejected.
+func (x *exchange) keptWaiting(a *attempt) bool {
+	return !x.streams && !x.expects && !x.mayResend() && x.now().Sub(a.conn.LastActive()) >= time.Second
 }
 
 func (x *exchange) timeOut(cause pool.Cause, deadline clock.Instant) (pool.Cause, clock.Instant) {

@@ -1,6 +1,8 @@
 package balancer
 
 import (
+	"cmp"
+
 	"lb/internal/clock"
 	"lb/pool"
 )
@@ -85,7 +87,7 @@ func (x *exchange) decide(slot **attempt, cause pool.Cause) stage {
 		return x.abort(cause)
 	case pool.ClientFault:
 		x.leavePool(cause)
-		return x.refuse(x.rare.problem)
+		return x.refuse(cmp.Or(x.extra().problem, clientStalled))
 	}
 	decision := a.lease.Report(x.outcome(a, cause), x.now())
 	if decision != pool.Deliver && !x.mayResend() {

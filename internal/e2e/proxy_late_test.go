@@ -45,3 +45,12 @@ func TestBodyPastTheLimitNeverReachesABackendWhole(t *testing.T) {
 		}
 	})
 }
+
+func TestBackendThatGivesUpOnASilentUploadIsNotBlamed(t *testing.T) {
+	onBothIO(t, func(t *testing.T, lb *lbtest.LB) {
+		client, backend := newRig(t, lb, "", "").open(chunkedPOST)
+		time.Sleep(1200 * time.Millisecond)
+		backend.Close()
+		client.expectHead("HTTP/1.1 408")
+	})
+}
