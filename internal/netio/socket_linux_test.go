@@ -69,3 +69,18 @@ func TestSpliceReportsAResetThatAWriteMet(t *testing.T) {
 		}
 	})
 }
+
+func TestSpliceCountsAsActivityOfItsSource(t *testing.T) {
+	onSockets(t, 2, func(conns []Conn, peers []*net.TCPConn) {
+		src, dst := &conns[0], &conns[1]
+		peers[0].Write([]byte("x"))
+		for src.active = 0; dst.CanSplice(src); src.readable, src.task.loop.readsLeft = true, readsPerStep {
+			if _, err := dst.Splice(src, 1); !Blocked(err) {
+				break
+			}
+		}
+		if src.LastActive() == 0 {
+			t.Error("a live transfer looks silent")
+		}
+	})
+}
