@@ -53,7 +53,7 @@ func TestTheManualsScenarioReachesLBsConfig(t *testing.T) {
 	if err != nil {
 		t.Fatal(err)
 	}
-	c, err := config.ParseTOML("lb.toml", append([]byte("[[listener]]\naddress = \":1\"\npool = \"web\"\n"), table...))
+	c, err := config.ParseTOML("lb.toml", append([]byte("[[listener]]\naddress = \":3\"\npool = \"web\"\n"), table...))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -34,12 +34,12 @@ func TestTCPModePassesBulkHalfCloseAndReset(t *testing.T) {
 			t.Error("the stream came back changed")
 		}
 
-		client = r.dial().send("a")
-		backend = r.accept()
-		backend.expect("a")
-		_ = backend.Conn.(*net.TCPConn).SetLinger(0)
-		backend.Close()
-		if _, err := client.rest(); err == nil {
+		second := r.dial().send("a")
+		resetting := r.accept()
+		resetting.expect("a")
+		_ = resetting.Conn.(*net.TCPConn).SetLinger(0)
+		resetting.Close()
+		if _, err := second.rest(); err == nil {
 			t.Error("a reset reached the client as a clean end")
 		}
 	})
