@@ -16,6 +16,8 @@ const (
 	queueLimit = 4 << 20
 	// batchDelay lets lines gather, so that a busy log costs one system call a batch.
 	batchDelay = 10 * time.Millisecond
+	// restAfter is the silence after which the buffers go, since one stall can grow them to the limit.
+	restAfter = time.Second
 	// flushDeadline is how long Close waits for an output that nobody reads.
 	flushDeadline = 2 * time.Second
 )
@@ -88,8 +90,11 @@ func (q *Queue) Close() {
 func (q *Queue) drain(out io.Writer) {
 	defer close(q.done)
 	var batch []byte
+	rest := time.NewTimer(restAfter)
 	for closed := false; !closed; {
 		select {
+		case <-rest.C:
+			batch = nil
 		case <-q.ready:
 			time.Sleep(batchDelay)
 		case <-q.closing:
@@ -98,8 +103,10 @@ func (q *Queue) drain(out io.Writer) {
 		batch, q.waiting, closed = q.waiting, batch[:0], q.closed
 		q.mu.Unlock()
 		if len(batch) == 0 {
+			batch = nil
 			continue
 		}
+		rest.Reset(restAfter)
 		if n, err := out.Write(batch); err != nil {
 			q.dropped.Add(uint64(bytes.Count(batch[n:], []byte{'\n'})))
 		}
