@@ -6,14 +6,14 @@ BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.release=$(VERSI
 NODE_MODULES = testdata/node/node_modules
 SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 
-.PHONY: build test lint fuzz docs bench soak install dist clean
+.PHONY: build test lint fuzz docs profile bench soak install dist clean
 
 build:
 	$(BUILD) -o bin/lb ./cmd/lb
 
 # Without npm, the tests that need Node skip.
 test: $(if $(shell command -v npm),$(NODE_MODULES))
-	go test -race $(ARGS) ./...
+	go test -race -pgo=off $(ARGS) ./...
 
 $(NODE_MODULES): testdata/node/package-lock.json
 	cd testdata/node && npm ci --no-audit --no-fund
@@ -21,7 +21,7 @@ $(NODE_MODULES): testdata/node/package-lock.json
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
 	golangci-lint run
-	go vet ./...
+	go vet -pgo=off ./...
 
 # Runs every fuzz target for FUZZTIME.
 fuzz:
@@ -33,6 +33,10 @@ fuzz:
 # Rewrites the parts of docs/ that come from the code.
 docs:
 	UPDATE=true go test -count=1 -run 'Docs' ./config/...
+
+# Renews the profile that guides the compiler.
+profile:
+	go test -trimpath -run '^$$' -bench Request -benchtime 8s -cpuprofile cmd/lb/default.pgo -o bin/balancer.test ./balancer
 
 bench: build
 	go run ./bench/speed $(ARGS)

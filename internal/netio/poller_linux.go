@@ -13,8 +13,9 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// eventBatch is small enough that a batch takes under a millisecond, which keeps Loop.Now true.
-const eventBatch = 128
+// eventBatch is large enough for the passes to pay at thousands of connections, and
+// small enough that Loop.Now is never more than a few milliseconds old.
+const eventBatch = 512
 
 // poller is a loop's epoll set. Sockets are edge-triggered and registered once.
 type poller struct {
