@@ -31,12 +31,12 @@ func TestSameAsHAProxy(t *testing.T) {
 			"user":  func(s *side, command string) string { return askSocket(s.Dir, "user", command) },
 			// stat PROXY COLUMN... gives some columns of a proxy's rows.
 			"stat": func(s *side, args string) string {
-				return statColumns(askSocket(s.Dir, "admin", "show stat"), strings.Fields(args))
+				return statColumns(s.t, strings.Fields(args), func() string { return askSocket(s.Dir, "admin", "show stat") })
 			},
 			// csv PATH PROXY COLUMN... does so from the stats page.
 			"csv": func(s *side, args string) string {
 				words := strings.Fields(args)
-				return statColumns(s.Get(words[0]).Body, words[1:])
+				return statColumns(s.t, words[1:], func() string { return s.Get(words[0]).Body })
 			},
 			"columns": func(s *side, _ string) string {
 				common, _, _ := strings.Cut(askSocket(s.Dir, "admin", "show stat"), ",-,")
@@ -59,16 +59,26 @@ func askSocket(dir, name, command string) string {
 	return string(answer)
 }
 
-func statColumns(table string, words []string) (text string) {
-	rows, _ := csv.NewReader(strings.NewReader(table)).ReadAll()
-	for _, row := range rows {
-		if row[0] == words[0] {
+// statColumns gives the columns words[1:] of the proxy words[0], as they stand between two checks:
+// during one, HAProxy puts a star before check_status and clears check_code.
+func statColumns(t *testing.T, words []string, table func() string) (text string) {
+	lbtest.Eventually(t, "a pause between checks", func() bool {
+		text = ""
+		rows, _ := csv.NewReader(strings.NewReader(table())).ReadAll()
+		for _, row := range rows {
+			if row[0] != words[0] {
+				continue
+			}
+			if strings.HasPrefix(row[slices.Index(rows[0], "check_status")], "* ") {
+				return false
+			}
 			text += row[1]
 			for _, column := range words[1:] {
-				text += " " + strings.TrimPrefix(row[slices.Index(rows[0], column)], "* ") // HAProxy marks a check in progress
+				text += " " + row[slices.Index(rows[0], column)]
 			}
 			text += "; "
 		}
-	}
+		return true
+	})
 	return text
 }
