@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"bufio"
+	"cmp"
 	"crypto/tls"
 	"fmt"
 	"io"
@@ -10,7 +11,6 @@ import (
 	"os"
 	"path/filepath"
 	"regexp"
-	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -56,7 +56,7 @@ type side struct {
 	peer     *peer
 	backends map[string]*witness
 	fill     *strings.Replacer // gives the backends' addresses
-	names    *strings.Replacer // turns addresses back into their placeholders
+	names    map[string]string // the placeholder of each address and port
 }
 
 func differential(t *testing.T, p *peer) {
@@ -91,15 +91,19 @@ func differential(t *testing.T, p *peer) {
 	}
 }
 
-var placeholderName = regexp.MustCompile(`\{\{(\w+)`)
+var (
+	placeholderName = regexp.MustCompile(`\{\{(\w+)`)
+	// addressOrNumber takes whole numbers, or the port 31536 would be found in max-age=315360000.
+	addressOrNumber = regexp.MustCompile(`(?:127\.0\.0\.1:)?\d+`)
+)
 
 func newSide(t *testing.T, p *peer, archive *txtar.Archive) *side {
-	s := &side{LB: lbtest.New(t), t: t, peer: p, backends: map[string]*witness{}}
+	s := &side{LB: lbtest.New(t), t: t, peer: p, backends: map[string]*witness{}, names: map[string]string{}}
 	text := string(txtar.Format(archive))
-	var addresses, ports, fills []string
+	var fills []string
 	for _, match := range placeholderName.FindAllStringSubmatch(text, -1) {
 		name := match[1]
-		if name == "dir" || slices.Contains(addresses, "{{"+name+"}}") {
+		if name == "dir" || s.backends[name] != nil {
 			continue
 		}
 		var address string
@@ -110,9 +114,9 @@ func newSide(t *testing.T, p *peer, archive *txtar.Archive) *side {
 		} else {
 			address = s.Addr(name)
 		}
-		addresses, ports = append(addresses, address, "{{"+name+"}}"), append(ports, lbtest.Port(address), "{{"+name+".port}}")
+		s.names[address], s.names[lbtest.Port(address)] = "{{"+name+"}}", "{{"+name+".port}}"
 	}
-	s.fill, s.names = strings.NewReplacer(fills...), strings.NewReplacer(append(addresses, ports...)...)
+	s.fill = strings.NewReplacer(fills...)
 	if strings.Contains(text, "site.pem") {
 		s.Write("site.pem", selfsigned.New("example.test").PEM())
 	}
@@ -167,7 +171,7 @@ func (s *side) step(step string) string {
 	if s.peer.tidy != nil {
 		result = s.peer.tidy(result)
 	}
-	return s.names.Replace(result)
+	return addressOrNumber.ReplaceAllStringFunc(result, func(found string) string { return cmp.Or(s.names[found], found) })
 }
 
 // request writes its bytes itself, so that nothing tidies an odd path or header.

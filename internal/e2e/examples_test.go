@@ -2,6 +2,7 @@ package e2e
 
 import (
 	"errors"
+	"fmt"
 	"io"
 	"os"
 	"path/filepath"
@@ -66,6 +67,9 @@ func runExample(t *testing.T, text string, args []string, grace time.Duration) *
 	}
 	lb := lbtest.New(t)
 	moves := []string{strconv.Quote(cfg.Listeners[0].Address), `"{{listen}}"`, "0.0.0.0:8088", "{{health}}"}
+	if delay := cfg.Health.Readiness.StopDelay; delay > 0 {
+		moves = append(moves, fmt.Sprintf("stop_delay = %q", delay), `stop_delay = "1h"`) // a slow machine must not miss it
+	}
 	for _, backend := range cfg.Pools["web"].Backends {
 		moves = append(moves, backend.Address, lbtest.Named(t, "hello").Addr)
 	}
@@ -73,9 +77,8 @@ func runExample(t *testing.T, text string, args []string, grace time.Duration) *
 	if args[0] != "run" {
 		t.Fatalf("the command is %v", args)
 	}
-	if reply := lb.Start(movePaths(args[1:])...).Get("/"); reply.Body != "hello" {
-		t.Errorf("got %+v", reply)
-	}
+	lb.Start(movePaths(args[1:])...)
+	lb.Await("the example to serve", func() bool { return lb.Get("/").Body == "hello" })
 	return lb
 }
 

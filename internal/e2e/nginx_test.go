@@ -39,15 +39,24 @@ func TestSameAsNginx(t *testing.T) {
 	differential(t, &peer{
 		program: "nginx", configFile: "site.conf", start: startNginx, tidy: tidyNginx,
 		steps: map[string]func(*side, string) string{
-			// logged FILE TEXT gives a log once it contains the text.
+			// logged FILE TEXT gives a log once it contains the text and ends with a whole line.
 			"logged": func(s *side, args string) string {
 				name, text, _ := strings.Cut(args, " ")
 				var log []byte
 				lbtest.Eventually(s.t, args, func() bool {
 					log, _ = os.ReadFile(filepath.Join(s.Dir, name))
-					return strings.Contains(string(log), text)
+					return strings.Contains(string(log), text) && strings.HasSuffix(string(log), "\n")
 				})
 				return string(log)
+			},
+			// late REQUEST waits for backend a too, since a proxy that gives up may answer before a has run.
+			"late": func(s *side, request string) string {
+				answer, arrived := s.request(request), false
+				lbtest.Eventually(s.t, request+" to arrive", func() bool {
+					s.backends["a"].locked(func(w *witness) { arrived = w.seen != "" })
+					return arrived
+				})
+				return answer
 			},
 		},
 	})

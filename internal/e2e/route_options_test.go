@@ -16,9 +16,18 @@ import (
 )
 
 // paired starts lb with one pool of two backends, on a config that continues that pool.
+// The pool judges nobody, so that a slow machine cannot move a request.
 func paired(t *testing.T, a, b *lbtest.Backend, config string) *lbtest.LB {
 	t.Helper()
-	lb := lbtest.Start(t, fmt.Sprintf("[[listener]]\naddress = '{{listen}}'\npool = 'web'\n[pool.web]\nbackends = [%q, %q]\n%s", a.Addr, b.Addr, config))
+	lb := lbtest.Start(t, fmt.Sprintf(`[[listener]]
+address = "{{listen}}"
+pool = "web"
+[pool.web]
+backends = [%q, %q]
+check = { timeout = "1m" }
+timeout = { connect = "1m" }
+breaker = { streak = 0, outliers = false }
+%s`, a.Addr, b.Addr, config))
 	lb.AwaitState(status.Up, a.Addr, b.Addr)
 	return lb
 }
@@ -40,7 +49,6 @@ func TestRouteOptsInToRetries(t *testing.T) {
 	t.Parallel()
 	handler := firstTime(func(w http.ResponseWriter, _ *http.Request) { w.WriteHeader(http.StatusBadGateway) })
 	lb := paired(t, lbtest.Serve(t, handler), lbtest.Serve(t, handler), `
-breaker = { streak = 0 }
 [[route]]
 path = "/safe/"
 retry = { idempotent = true, idempotency_key = true }

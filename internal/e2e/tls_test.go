@@ -41,7 +41,8 @@ func TestTLSOnBothSidesCarriesLargeBodies(t *testing.T) {
 		t.Cleanup(backend.Close)
 		lb.Write("front.pem", front.PEM())
 		lb.Write("ca.pem", back.CertPEM)
-		frontBackend(lb, backend.Listener.Addr().String(), `tls.cert = "front.pem"`, `tls = { ca = "ca.pem", server_name = "back", cert = "front.pem" }`)
+		frontBackend(lb, backend.Listener.Addr().String(), `tls.cert = "front.pem"`, `tls = { ca = "ca.pem", server_name = "back", cert = "front.pem" }
+timeout.connect = "1m"`)
 
 		dialWire(t, lb.Addr("listen")).send("\x16\x03") // a stalled handshake holds up nobody
 		checkEcho(t, clientWith(selfsigned.Trusted(front), false), "https://"+lb.Addr("listen"))
@@ -67,7 +68,7 @@ func TestBackendCertificatesAreVerifiedByDefault(t *testing.T) {
 	} {
 		lb := lbtest.New(t)
 		lb.Write("ca.pem", back.CertPEM)
-		reply := frontBackend(lb, backend.Listener.Addr().String(), "", "hold = \"0s\"\n"+settings).Get("/")
+		reply := frontBackend(lb, backend.Listener.Addr().String(), "", "hold = '0s'\ntimeout.connect = '1m'\n"+settings).Get("/")
 		if reply.Status != want || want == 502 && !strings.Contains(reply.Header.Get("Proxy-Status"), "tls_protocol_error") {
 			t.Errorf("%s: got %d %s, want %d", settings, reply.Status, reply.Header.Get("Proxy-Status"), want)
 		}

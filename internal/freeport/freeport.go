@@ -39,13 +39,17 @@ func canListen(address string) bool {
 		return false
 	}
 	defer trial.Close()
-	// A child forked meanwhile holds the socket until its exec. Shutting it down frees the port all the same.
-	raw, err := trial.(*net.TCPListener).SyscallConn()
-	return err == nil && raw.Control(func(fd uintptr) { stopListening(syscall.Shutdown, fd) }) == nil
+	return StopListening(trial)
 }
 
-// stopListening is generic because Windows has its own type for a socket. Only Linux needs it to succeed.
-func stopListening[Socket ~int | ~uintptr](shutdown func(Socket, int) error, fd uintptr) {
+// StopListening frees a TCP listener's port at once. Close alone may not: a child forked meanwhile holds the socket until its exec.
+func StopListening(listener net.Listener) bool {
+	raw, err := listener.(*net.TCPListener).SyscallConn()
+	return err == nil && raw.Control(func(fd uintptr) { shutDown(syscall.Shutdown, fd) }) == nil
+}
+
+// shutDown is generic because Windows has its own type for a socket. Only Linux needs it to succeed.
+func shutDown[Socket ~int | ~uintptr](shutdown func(Socket, int) error, fd uintptr) {
 	_ = shutdown(Socket(fd), syscall.SHUT_RD)
 }
 

@@ -12,6 +12,8 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+
+	"lb/internal/freeport"
 )
 
 // Backend is a Go server that can stop and come back on the same address.
@@ -23,6 +25,8 @@ type Backend struct {
 	t        testing.TB
 	handler  http.Handler
 	server   *http.Server
+	listener net.Listener
+	conns    sync.Map // of *net.TCPConn
 	mu       sync.Mutex
 	requests []*http.Request
 }
@@ -80,13 +84,27 @@ func (b *Backend) Start() {
 		close(serving)
 		return context.Background()
 	}
+	server.ConnState = func(conn net.Conn, state http.ConnState) {
+		if state == http.StateNew {
+			b.conns.Store(conn, nil)
+		} else if state == http.StateClosed || state == http.StateHijacked {
+			b.conns.Delete(conn)
+		}
+	}
 	go func() { _ = server.Serve(listener) }()
 	<-serving // only now would Stop close the port
-	b.server = server
+	b.server, b.listener = server, listener
 }
 
-// Stop closes the port and every connection, as a crash would.
-func (b *Backend) Stop() { b.server.Close() }
+// Stop closes the port and every connection, as a crash would. It shuts them down
+// first, since a child that another test is starting holds them open until its exec.
+func (b *Backend) Stop() {
+	freeport.StopListening(b.listener)
+	for conn := range b.conns.Range {
+		_ = conn.(*net.TCPConn).CloseWrite() // it may have closed meanwhile
+	}
+	b.server.Close()
+}
 
 // Node runs a script of testdata/node with PORT set to that of the address,
 // and waits until it listens. testdata/node/server.js says what it serves.
