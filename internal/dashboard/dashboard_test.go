@@ -58,7 +58,8 @@ func TestPage(t *testing.T) {
 	t.Log("it has a dark theme, and fits a phone")
 	const background = `getComputedStyle(document.body).backgroundColor`
 	expect(t, browser, background, "rgb(245, 246, 249)")
-	browser.Do(chromedp.Click(chromedp.CSS("#theme")), chromedp.EmulateViewport(360, 740))
+	browser.Click("#theme")
+	browser.Do(chromedp.EmulateViewport(360, 740))
 	expect(t, browser, background, "rgb(13, 15, 20)")
 	expect(t, browser, `[...document.querySelectorAll("main, main button")].filter(e => e.getBoundingClientRect().right > 360).length`, "0")
 
@@ -73,7 +74,7 @@ func TestPage(t *testing.T) {
 	browser.Do(chromedp.Navigate(api.url + "/"))
 	browser.Until(says("15 of 1,000"))
 	expect(t, browser, `document.querySelector(".address").textContent`, "host876:80")
-	browser.Do(chromedp.Click(chromedp.CSS(".more button")))
+	browser.Click(".more button")
 	browser.Until(says("30 of 1,000"))
 
 	t.Log("the read-only form has no way to change anything")
@@ -83,7 +84,8 @@ func TestPage(t *testing.T) {
 	expect(t, browser, `document.querySelectorAll("main button").length`, "0")
 
 	t.Log("the reduced form with buttons posts to its own URL")
-	browser.Do(chromedp.Navigate(api.url+"/admin?stats"), chromedp.Click(chromedp.CSS(`[aria-label="Enable app3"]`)))
+	browser.Do(chromedp.Navigate(api.url + "/admin?stats"))
+	browser.Click(`[aria-label="Enable app3"]`)
 	browser.Until(says(`/admin?stats got {"action":"enable","pool":"web","backend":"app3"}`))
 
 	browser.Eval(`console.log("end")`)

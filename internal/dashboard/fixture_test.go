@@ -3,7 +3,6 @@ package dashboard_test
 import (
 	"encoding/json"
 	"fmt"
-	"net"
 	"strings"
 	"sync"
 	"testing"
@@ -13,6 +12,7 @@ import (
 
 	"lb/internal/dashboard"
 	"lb/internal/latency"
+	"lb/internal/lbtest"
 	"lb/internal/status"
 )
 
@@ -29,13 +29,9 @@ type api struct {
 }
 
 func startAPI(t *testing.T) *api {
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
-	if err != nil {
-		t.Fatal(err)
-	}
+	listener := lbtest.Listen(t, "127.0.0.1:0")
 	a := &api{url: "http://" + listener.Addr().String(), status: everything()}
 	go func() { _ = fasthttp.Serve(listener, a.serve) }()
-	t.Cleanup(func() { _ = listener.Close() })
 	return a
 }
 

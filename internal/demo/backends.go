@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"lb/internal/faulty"
+	"lb/internal/freeport"
 )
 
 // servedBy is the header in which a backend gives its name.
@@ -22,10 +23,14 @@ type backend struct {
 
 type backends []*backend
 
-func startBackends() (backends, error) {
+func startBackends(ports *freeport.Set) (backends, error) {
+	addresses, err := ports.Take(len(names))
+	if err != nil {
+		return nil, err
+	}
 	var all backends
-	for _, name := range names {
-		server, err := faulty.Start(faulty.Options{Address: "127.0.0.1:0", ProbePath: "/health", Handler: greeter(name)})
+	for i, name := range names {
+		server, err := faulty.Start(faulty.Options{Address: addresses[i], ProbePath: "/health", Handler: greeter(name)})
 		if err != nil {
 			all.close()
 			return nil, err

@@ -13,6 +13,7 @@ import (
 
 	"lb/config"
 	"lb/internal/daemon"
+	"lb/internal/freeport"
 	"lb/internal/logging"
 )
 
@@ -42,7 +43,9 @@ address = %q
 
 // Run shows the demo until its time is up or ctx ends.
 func Run(ctx context.Context, options Options) error {
-	backends, err := startBackends()
+	var ports freeport.Set
+	defer ports.Release()
+	backends, err := startBackends(&ports)
 	if err != nil {
 		return err
 	}

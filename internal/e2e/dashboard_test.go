@@ -1,12 +1,8 @@
 package e2e
 
 import (
-	"encoding/json"
-	"errors"
 	"fmt"
 	"net/http"
-	"os"
-	"path/filepath"
 	"regexp"
 	"strings"
 	"testing"
@@ -14,14 +10,11 @@ import (
 	"github.com/chromedp/chromedp"
 	"github.com/chromedp/chromedp/kb"
 
-	"lb/internal/admin"
 	"lb/internal/lbtest"
 	"lb/internal/status"
 )
 
-func press(label string) chromedp.Action[chromedp.Void] {
-	return chromedp.Click(chromedp.CSS(fmt.Sprintf("#pools [aria-label=%q]", label)))
-}
+func button(label string) string { return fmt.Sprintf("#pools [aria-label=%q]", label) }
 
 func TestDashboardShowsAndChangesARealLB(t *testing.T) {
 	t.Parallel()
@@ -47,20 +40,21 @@ token = "open-sesame"`, good.Addr, bad.Addr))
 	browser.Do(chromedp.Navigate(lb.AdminURL("/")))
 
 	browser.Until(fmt.Sprintf("document.querySelector('#pools').innerText.includes(%q)", markup))
-	browser.Do(chromedp.Click(chromedp.CSS("tr.bad .address")))
+	browser.Click("tr.bad .address")
 	browser.Until(fmt.Sprintf("document.querySelector('#story[open]')?.innerText.includes(%q)", markup))
 	if got := browser.Eval("[window.broken, document.images.length]"); got != ",0" {
 		t.Errorf("a backend's text became markup: %s", got)
 	}
 
-	browser.Do(chromedp.KeyEvent(kb.Escape), press("Drain "+good.Addr))
+	browser.Do(chromedp.KeyEvent(kb.Escape))
+	browser.Click(button("Drain " + good.Addr))
 	browser.Until("document.querySelector('#unlock').open")
 	if state := lb.Backend(good.Addr).State; state != status.Up {
 		t.Fatalf("without the token it became %s", state)
 	}
 	browser.Do(chromedp.KeyEvent("open-sesame" + kb.Enter))
 	lb.AwaitState(status.Drained, good.Addr)
-	browser.Do(press("Enable " + good.Addr))
+	browser.Click(button("Enable " + good.Addr))
 	lb.AwaitState(status.Up, good.Addr)
 
 	if reply := lbtest.Do(t, "POST", lb.AdminURL("/api/demo/crash"), "{}", "Authorization: Bearer open-sesame"); reply.Status != 404 {
@@ -96,19 +90,8 @@ func TestDemoButtonsBreakABackend(t *testing.T) {
 	lb := lbtest.New(t).Launch("demo", "--listen", "{{listen}}", "--admin", "{{admin}}")
 	lb.WaitLog("Dashboard")
 	alpha := lb.Status().Pools[0].Backends[0].Address
-	browser.Do(chromedp.Navigate(savedDashboardURL(t, lb)), press("Crash "+alpha))
+	browser.Do(chromedp.Navigate(savedInstance(t, lb).DashboardURL()))
+	browser.Click(button("Crash " + alpha))
 	lb.WaitLog("alpha crashes")
 	browser.Until("document.querySelector('tbody tr').matches('.bad')")
-}
-
-// savedDashboardURL is the link that a terminal would have been given.
-func savedDashboardURL(t *testing.T, lb *lbtest.LB) string {
-	t.Helper()
-	files, _ := filepath.Glob(filepath.Join(lb.Dir, "run", "*"))
-	text, err := os.ReadFile(files[0])
-	var instance admin.Instance
-	if err = errors.Join(err, json.Unmarshal(text, &instance)); err != nil {
-		t.Fatal(err)
-	}
-	return instance.DashboardURL()
 }

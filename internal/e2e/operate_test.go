@@ -2,12 +2,16 @@ package e2e
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"io"
 	"net/http"
+	"os"
+	"path/filepath"
 	"strings"
 	"testing"
 
+	"lb/internal/admin"
 	"lb/internal/lbtest"
 	"lb/internal/status"
 )
@@ -52,6 +56,17 @@ func expectWords(t *testing.T, text string, wants ...string) {
 			t.Errorf("want %q in:\n%s", want, text)
 		}
 	}
+}
+
+// savedInstance reads lb's token as the commands do.
+func savedInstance(t *testing.T, lb *lbtest.LB) (instance admin.Instance) {
+	t.Helper()
+	files, _ := filepath.Glob(filepath.Join(lb.Dir, "run", "instance-*"))
+	text, err := os.ReadFile(strings.Join(files, ""))
+	if err = errors.Join(err, json.Unmarshal(text, &instance)); err != nil {
+		t.Fatal(err)
+	}
+	return instance
 }
 
 // holdingBackend answers /hold only once release is closed.
@@ -111,6 +126,22 @@ func TestWhySaysThatFailOpenUsesADownBackend(t *testing.T) {
 	lb.AwaitState(status.Down, a.Addr)
 	expectAnswers(t, lb, 1, "[a:1]")
 	expectWords(t, lb.MustCLI("why", a.Addr), "with fail_open lb tries")
+}
+
+func TestRetriesThatTheBudgetDeniesAreShown(t *testing.T) {
+	t.Parallel()
+	a, b := lbtest.Named(t, "a"), lbtest.Named(t, "b")
+	a.Status.Store(http.StatusInternalServerError)
+	b.Status.Store(http.StatusInternalServerError)
+	lb := lbtest.Start(t, operatedPool(a.Addr, b.Addr)+"breaker.streak = 0")
+	lb.AwaitState(status.Up, a.Addr, b.Addr)
+	const sent = 20
+	answerCounts(lb, sent)
+	retried := len(a.Requests()) + len(b.Requests()) - sent
+	if denied := lb.Metric("lb_pool_retries_denied_total", `pool="web"`); denied == 0 || int(denied) != sent-retried {
+		t.Errorf("%d of %d failures were retried, and lb counts %v as denied", retried, sent, denied)
+	}
+	expectWords(t, lb.MustCLI("status"), fmt.Sprint(retried, " retried"), fmt.Sprint("did not allow: ", sent-retried))
 }
 
 func TestBackendsAreChangedAtRunTime(t *testing.T) {

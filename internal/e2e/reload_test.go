@@ -4,14 +4,12 @@ package e2e
 
 import (
 	"bufio"
-	"encoding/json"
 	"fmt"
 	"io"
 	"net"
 	"net/http"
 	"os"
 	"path/filepath"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"syscall"
@@ -29,12 +27,7 @@ import (
 
 // reloader reloads through the API, which is quicker than starting lb reload.
 func reloader(t *testing.T, lb *lbtest.LB) func(file string) {
-	var instance admin.Instance
-	files, _ := filepath.Glob(filepath.Join(lb.Dir, "run", "instance-*"))
-	text, _ := os.ReadFile(strings.Join(files, ""))
-	if err := json.Unmarshal(text, &instance); err != nil {
-		t.Fatal(err)
-	}
+	instance := savedInstance(t, lb)
 	return func(file string) {
 		t.Helper()
 		lb.Write("lb.toml", file)

@@ -19,7 +19,8 @@ func TestScripts(t *testing.T) {
 	t.Parallel()
 	binary := lbtest.Binary(t)
 	testscript.Run(t, testscript.Params{
-		Dir: filepath.Join(lbtest.Root(), "testdata", "script"),
+		Dir:         filepath.Join(lbtest.Root(), "testdata", "script"),
+		WorkdirRoot: t.TempDir(), // its own is left behind when -run picks among the scripts
 		Setup: func(env *testscript.Env) error {
 			env.Setenv("PATH", filepath.Dir(binary)+string(os.PathListSeparator)+env.Getenv("PATH"))
 			env.Setenv("XDG_RUNTIME_DIR", env.WorkDir)

@@ -23,15 +23,12 @@ const (
 	Crash  Fault = "crash"  // the port and every connection close
 )
 
-// Faults lists every Fault.
-var Faults = []Fault{None, Errors, Flaky, Slow, Freeze, Crash}
-
 // SlowDelay is what Slow adds to a request.
 const SlowDelay = 500 * time.Millisecond
 
 // Options describe a Server.
 type Options struct {
-	// Address is host:port. Port 0 picks a free one, which is kept across crashes.
+	// Address is host:port. One from package freeport is sure to be free after a crash.
 	Address string
 	// Handler answers the requests that no fault takes, and the probes.
 	Handler http.Handler
@@ -57,11 +54,9 @@ type Server struct {
 // Start opens the port and serves with no fault.
 func Start(options Options) (*Server, error) {
 	s := &Server{options: options, fault: None, changed: make(chan struct{})}
-	address, err := s.listen()
-	if err != nil {
+	if err := s.listen(); err != nil {
 		return nil, err
 	}
-	s.options.Address = address
 	return s, nil
 }
 
@@ -85,7 +80,7 @@ func (s *Server) Set(fault Fault) error {
 		s.server.Close()
 		s.server = nil
 	case fault != Crash && s.server == nil:
-		if _, err := s.listen(); err != nil {
+		if err := s.listen(); err != nil {
 			return err
 		}
 	}
@@ -109,15 +104,15 @@ func (s *Server) Shutdown(ctx context.Context) error {
 	return server.Shutdown(ctx)
 }
 
-func (s *Server) listen() (address string, err error) {
+func (s *Server) listen() error {
 	listener, err := net.Listen("tcp", s.options.Address)
 	if err != nil {
-		return "", err
+		return err
 	}
 	server := &http.Server{Handler: http.HandlerFunc(s.serve), ReadHeaderTimeout: time.Minute}
 	s.server, s.listener = server, listener
 	go func() { _ = server.Serve(listener) }()
-	return listener.Addr().String(), nil
+	return nil
 }
 
 func (s *Server) serve(w http.ResponseWriter, r *http.Request) {

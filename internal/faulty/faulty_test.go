@@ -5,12 +5,14 @@ import (
 	"slices"
 	"testing"
 	"time"
+
+	"lb/internal/lbtest"
 )
 
 func TestFaults(t *testing.T) {
 	arrived := make(chan struct{}, 100)
 	server, err := Start(Options{
-		Address:   "127.0.0.1:0",
+		Address:   lbtest.FreeAddr(t),
 		ProbePath: "/health",
 		Handler:   http.HandlerFunc(func(http.ResponseWriter, *http.Request) {}),
 		Observe:   func(*http.Request) func() { arrived <- struct{}{}; return func() {} },

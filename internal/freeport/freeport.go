@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"math/rand/v2"
 	"net"
-	"syscall"
 )
 
 // Set holds addresses until Release. Their ports lie below those that the kernel
@@ -34,23 +33,8 @@ func (s *Set) Take(n int) ([]string, error) {
 }
 
 func canListen(address string) bool {
-	trial, err := net.Listen("tcp", address)
-	if err != nil {
-		return false
-	}
-	defer trial.Close()
-	return StopListening(trial)
-}
-
-// StopListening frees a TCP listener's port at once. Close alone may not: a child forked meanwhile holds the socket until its exec.
-func StopListening(listener net.Listener) bool {
-	raw, err := listener.(*net.TCPListener).SyscallConn()
-	return err == nil && raw.Control(func(fd uintptr) { shutDown(syscall.Shutdown, fd) }) == nil
-}
-
-// shutDown is generic because Windows has its own type for a socket. Only Linux needs it to succeed.
-func shutDown[Socket ~int | ~uintptr](shutdown func(Socket, int) error, fd uintptr) {
-	_ = shutdown(Socket(fd), syscall.SHUT_RD)
+	trial, err := Listen(address)
+	return err == nil && trial.Close() == nil
 }
 
 // Release gives every address back.

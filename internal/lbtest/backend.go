@@ -1,7 +1,6 @@
 package lbtest
 
 import (
-	"context"
 	"io"
 	"net"
 	"net/http"
@@ -12,8 +11,6 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
-
-	"lb/internal/freeport"
 )
 
 // Backend is a Go server that can stop and come back on the same address.
@@ -24,8 +21,8 @@ type Backend struct {
 
 	t        testing.TB
 	handler  http.Handler
-	server   *http.Server
 	listener net.Listener
+	server   *http.Server
 	conns    sync.Map // of *net.TCPConn
 	mu       sync.Mutex
 	requests []*http.Request
@@ -75,31 +72,22 @@ func (b *Backend) Requests() []*http.Request {
 // Start brings a stopped backend back.
 func (b *Backend) Start() {
 	b.t.Helper()
-	listener, err := net.Listen("tcp", b.Addr)
-	if err != nil {
-		b.t.Fatal(err)
+	b.listener, b.server = Listen(b.t, b.Addr), &http.Server{Handler: b, ConnState: b.track}
+	go b.server.Serve(b.listener) //nolint:errcheck // it ends with Stop
+}
+
+func (b *Backend) track(conn net.Conn, state http.ConnState) {
+	if state == http.StateNew {
+		b.conns.Store(conn, nil)
+	} else if state == http.StateClosed || state == http.StateHijacked {
+		b.conns.Delete(conn)
 	}
-	server, serving := &http.Server{Handler: b}, make(chan struct{})
-	server.BaseContext = func(net.Listener) context.Context {
-		close(serving)
-		return context.Background()
-	}
-	server.ConnState = func(conn net.Conn, state http.ConnState) {
-		if state == http.StateNew {
-			b.conns.Store(conn, nil)
-		} else if state == http.StateClosed || state == http.StateHijacked {
-			b.conns.Delete(conn)
-		}
-	}
-	go func() { _ = server.Serve(listener) }()
-	<-serving // only now would Stop close the port
-	b.server, b.listener = server, listener
 }
 
 // Stop closes the port and every connection, as a crash would. It shuts them down
 // first, since a child that another test is starting holds them open until its exec.
 func (b *Backend) Stop() {
-	freeport.StopListening(b.listener)
+	b.listener.Close()
 	for conn := range b.conns.Range {
 		_ = conn.(*net.TCPConn).CloseWrite() // it may have closed meanwhile
 	}

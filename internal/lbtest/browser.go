@@ -2,6 +2,7 @@ package lbtest
 
 import (
 	"context"
+	"fmt"
 	"testing"
 	"time"
 
@@ -24,6 +25,8 @@ func StartBrowser(t testing.TB, extra ...chromedp.ExecAllocatorOption) *Browser 
 		chromedp.Flag("no-proxy-server", true),
 		chromedp.Flag("host-resolver-rules", "MAP * ~NOTFOUND, EXCLUDE localhost, EXCLUDE 127.0.0.1"),
 		chromedp.WindowSize(1400, 900),
+		chromedp.StartTimeout(3*Patience),
+		chromedp.Env("TMPDIR="+shortTempDir(t)), // a killed Chromium leaves files there
 	)
 	ctx, cancel := context.WithTimeout(context.Background(), 6*Patience)
 	t.Cleanup(cancel)
@@ -63,4 +66,19 @@ func (b *Browser) Until(expression string) {
 			b.t.Fatalf("never true: %s\nThe page says:\n%s", expression, b.Eval("document.body.innerText"))
 		}
 	}
+}
+
+// Click presses an element once it is there and nothing covers it. It aims and presses
+// in one step, since a mouse would miss whenever a refresh moved the element in between.
+func (b *Browser) Click(selector string) {
+	b.t.Helper()
+	b.Until(fmt.Sprintf(`(target => {
+		if (!target) return false;
+		target.scrollIntoView({ block: "center", behavior: "instant" });
+		const { x, y, width, height } = target.getBoundingClientRect();
+		if (!target.contains(document.elementFromPoint(x + width / 2, y + height / 2))) return false;
+		target.focus();
+		target.click();
+		return true;
+	})(document.querySelector(%q))`, selector))
 }

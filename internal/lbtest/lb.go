@@ -9,7 +9,6 @@ import (
 	"regexp"
 	"strings"
 	"testing"
-	"time"
 )
 
 // LB is one lb with a directory, a runtime directory and addresses of its own.
@@ -28,11 +27,7 @@ type LB struct {
 // New prepares an lb, for a test that needs files, flags or an environment before it starts.
 func New(t testing.TB) *LB {
 	t.Helper()
-	dir, err := os.MkdirTemp("", "lb") // t.TempDir is too long for the path of a Unix socket
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(func() { os.RemoveAll(dir) })
+	dir := shortTempDir(t)
 	return &LB{t: t, Dir: dir, addresses: map[string]string{}, Env: []string{
 		"XDG_RUNTIME_DIR=" + dir, "LB_RUNTIME_DIR=" + filepath.Join(dir, "run"), "GORACE=atexit_sleep_ms=0",
 	}}
@@ -89,7 +84,7 @@ func (lb *LB) CLI(args ...string) Result {
 	defer cancel()
 	var stdout, stderr strings.Builder
 	cmd := lb.Command(ctx, args...)
-	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, time.Second
+	cmd.Stdout, cmd.Stderr, cmd.WaitDelay = &stdout, &stderr, Patience
 	if err := cmd.Run(); cmd.ProcessState == nil || ctx.Err() != nil || crash.MatchString(stderr.String()) {
 		lb.t.Fatalf("%s: %v\n%s%s", cmd, err, &stdout, &stderr)
 	}

@@ -104,6 +104,17 @@ func Eventually(t testing.TB, what string, condition func() bool) {
 	}
 }
 
+// shortTempDir is t.TempDir with a path that leaves room for a Unix socket's.
+func shortTempDir(t testing.TB) string {
+	t.Helper()
+	dir, err := os.MkdirTemp("", "lb")
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { os.RemoveAll(dir) })
+	return dir
+}
+
 // WriteFile writes a file, with the directories above it, and returns its path.
 func WriteFile(t testing.TB, path, text string) string {
 	t.Helper()

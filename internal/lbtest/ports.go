@@ -3,6 +3,7 @@ package lbtest
 import (
 	"net"
 	"testing"
+	"time"
 
 	"lb/internal/freeport"
 )
@@ -11,12 +12,24 @@ import (
 func FreeAddr(t testing.TB) string {
 	t.Helper()
 	var reserved freeport.Set
-	t.Cleanup(reserved.Release)
+	// A process that started before this call is stopped after this cleanup, and may still probe the address.
+	t.Cleanup(func() { time.AfterFunc(Patience, reserved.Release) })
 	addresses, err := reserved.Take(1)
 	if err != nil {
 		t.Fatal(err)
 	}
 	return addresses[0]
+}
+
+// Listen opens the address until the test ends. Unlike net.Listen's, its port is free as soon as Close returns.
+func Listen(t testing.TB, address string) net.Listener {
+	t.Helper()
+	listener, err := freeport.Listen(address)
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { listener.Close() })
+	return listener
 }
 
 // Port returns the port of host:port.

@@ -15,6 +15,11 @@ import (
 	"lb/config"
 )
 
+func TestMain(m *testing.M) {
+	surviveClosedPipes() // its goroutine must start outside any synctest bubble
+	m.Run()
+}
+
 func TestCopiesOfTheLoggerFollowTheLevel(t *testing.T) {
 	var out bytes.Buffer
 	log := New(&out, config.LogInfo)
@@ -99,4 +104,23 @@ func TestAWarmWriteAllocatesNothing(t *testing.T) {
 	if n := testing.AllocsPerRun(10_000, func() { _, _ = q.Write(line) }); n != 0 {
 		t.Errorf("%v allocations a line", n)
 	}
+}
+
+func TestQuietQueueKeepsNoBuffer(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		q := NewQueue(io.Discard)
+		defer q.Close()
+		for range 2 { // grows both buffers
+			q.Write(make([]byte, queueLimit))
+			time.Sleep(2 * batchDelay)
+		}
+		time.Sleep(2 * restAfter)
+		q.Write([]byte("line\n")) // brings the other buffer round
+		time.Sleep(2 * batchDelay)
+		q.mu.Lock()
+		defer q.mu.Unlock()
+		if kept := cap(q.waiting); kept != 0 || q.Dropped() != 0 {
+			t.Errorf("%d bytes kept, %d lines dropped", kept, q.Dropped())
+		}
+	})
 }

@@ -112,6 +112,5 @@ function rolloutView({ name, rollout }) {
       return h(`li.${reached}`, { "aria-current": i === rollout.step && "step" }, `${share}%`);
     })),
     h("div.sides.muted", side("Old", rollout.old), side("New", rollout.new)),
-    rollout.reason && h("p", rollout.reason),
-    rollout.edit && h("pre", rollout.edit));
+    rollout.reason && h("p", rollout.reason));
 }
