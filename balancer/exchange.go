@@ -137,7 +137,7 @@ func (c *client) newExchange() *exchange {
 	x.started, x.id, x.stage = c.worker.loop.Now(), rand.Uint64(), routing
 	x.ticket.Waker = &c.task
 	c.exchange, c.state = x, exchanging
-	c.counters().active++
+	c.counters().Active++
 	return x
 }
 

@@ -50,17 +50,7 @@ func (s scrape) traffic(traffic *status.Traffic) {
 func listenersByName(listeners []status.Listener) map[string]*status.Listener {
 	sums := map[string]*status.Listener{}
 	for _, l := range listeners {
-		sum := entry(sums, l.Name)
-		sum.Connections += l.Connections
-		sum.Accepted += l.Accepted
-		sum.Active += l.Active
-		sum.Shed += l.Shed
-		sum.BytesIn += l.BytesIn
-		sum.BytesOut += l.BytesOut
-		sum.Latency.Add(&l.Latency)
-		for class, count := range l.Responses {
-			sum.Responses[class] += count
-		}
+		entry(sums, l.Name).Add(&l)
 	}
 	return sums
 }

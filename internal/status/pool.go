@@ -123,9 +123,6 @@ const (
 	Leaving  State = "leaving"  // removed; finishing its requests
 )
 
-// States lists every state.
-var States = []State{Starting, Up, Suspect, Standby, Resting, Ejected, Down, Draining, Drained, Leaving}
-
 // Probe is the result of one health check.
 type Probe struct {
 	Time time.Time     `json:"time"`

@@ -72,6 +72,20 @@ type Listener struct {
 	Latency  latency.Histogram `json:"latency"`
 }
 
+// Add counts everything that other has counted.
+func (l *Listener) Add(other *Listener) {
+	l.Connections += other.Connections
+	l.Accepted += other.Accepted
+	l.Active += other.Active
+	for class, count := range other.Responses {
+		l.Responses[class] += count
+	}
+	l.Shed += other.Shed
+	l.BytesIn += other.BytesIn
+	l.BytesOut += other.BytesOut
+	l.Latency.Add(&other.Latency)
+}
+
 // Responses counts by status class: index 2 is 2xx. Index 0 is for exchanges
 // without a status, which are TCP connections and requests whose client left.
 type Responses [6]uint64
