@@ -2,6 +2,7 @@
 package main
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -40,7 +41,6 @@ func rootCommand() *cobra.Command {
 		SilenceErrors: true,
 		SilenceUsage:  true,
 	}
-	root.SetVersionTemplate("lb {{.Version}}\n")
 	root.AddCommand(
 		demoCommand(),
 		runCommand(),
@@ -52,12 +52,25 @@ func rootCommand() *cobra.Command {
 		explainCommand(),
 		versionCommand(),
 	)
-	// Left alone, cobra answers a mistyped shell with its help, which would be saved as the script.
-	root.InitDefaultCompletionCmd()
-	if completion, _, err := root.Find([]string{"completion"}); err == nil {
-		completion.RunE = func(*cobra.Command, []string) error { return usagef("name a shell: bash, zsh, fish or powershell") }
-	}
+	refuseUnknownTopics(root)
 	return root
+}
+
+// refuseUnknownTopics covers two mistakes that cobra answers with its help and exit code 0.
+func refuseUnknownTopics(root *cobra.Command) {
+	root.InitDefaultCompletionCmd()
+	root.InitDefaultHelpCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "completion":
+			cmd.RunE = func(*cobra.Command, []string) error { return usagef("name a shell: bash, zsh, fish or powershell") }
+		case "help":
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				topic, rest, err := root.Find(args)
+				return cmp.Or(err, cobra.NoArgs(topic, rest))
+			}
+		}
+	}
 }
 
 // execute runs the command line and returns the exit code.

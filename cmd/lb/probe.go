@@ -2,7 +2,6 @@ package main
 
 import (
 	"context"
-	"errors"
 	"strings"
 	"time"
 
@@ -10,7 +9,6 @@ import (
 
 	"lb/config"
 	"lb/internal/admin"
-	"lb/internal/fleet"
 )
 
 func probeCommand() *cobra.Command {
@@ -31,8 +29,11 @@ func probeCommand() *cobra.Command {
 		r.out = cmd.OutOrStdout()
 		url := strings.Join(args, "")
 		if url == "" {
-			if url, err = ownHealthURL(ctx, *address, *ready); err != nil {
+			if url, err = admin.FindHealth(ctx, *address, config.DefaultAdminAddress); err != nil {
 				return r.fail(err)
+			}
+			if *ready {
+				url += "?ready"
 			}
 		} else if !strings.Contains(url, "://") {
 			url = "http://" + url
@@ -44,25 +45,4 @@ func probeCommand() *cobra.Command {
 		return r.show(admin.Reply{Message: answer}, func() { r.say("%s", answer) })
 	}
 	return cmd
-}
-
-func ownHealthURL(ctx context.Context, address string, ready bool) (string, error) {
-	instance, err := admin.Find(ctx, address)
-	if errors.Is(err, admin.ErrNotRunning) { // in a read-only container, lb cannot leave word of itself
-		instance, err = admin.Find(ctx, config.DefaultAdminAddress)
-	}
-	if err != nil {
-		return "", err
-	}
-	if instance.PID == 0 {
-		instance.Health = "http://" + instance.Address + config.Defaults[config.Health]().Path
-		_ = instance.Get(ctx, "instance", fleet.Target{}, &instance) // without a token, the default has to do
-	}
-	switch {
-	case instance.Health == "":
-		return "", errors.New("lb's own health is turned off under [health]")
-	case ready:
-		return instance.Health + "?ready", nil
-	}
-	return instance.Health + "?live", nil
 }

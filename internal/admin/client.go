@@ -158,20 +158,3 @@ func (i Instance) call(ctx context.Context, method, endpoint string, body []byte
 	}
 	return fmt.Errorf("%s: %w", i.Address, cmp.Or(ctx.Err(), errNotLB))
 }
-
-// Probe asks a health URL, and returns an error unless the answer is 2xx or 3xx.
-func Probe(ctx context.Context, address string) (answer string, err error) {
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, address, nil)
-	if err != nil {
-		return "", err
-	}
-	response, err := direct.Do(request)
-	if err != nil {
-		return "", err
-	}
-	defer response.Body.Close()
-	if response.StatusCode >= http.StatusBadRequest {
-		return "", fmt.Errorf("%s answered %s", request.URL.Redacted(), response.Status)
-	}
-	return response.Status, nil
-}

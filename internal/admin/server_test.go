@@ -2,7 +2,7 @@ package admin
 
 import (
 	"errors"
-	"net"
+	"fmt"
 	"net/http"
 	"os"
 	"path/filepath"
@@ -141,11 +141,7 @@ func TestHealthOnEveryInterfaceSharesItsPortWithAdmin(t *testing.T) {
 
 func TestOnlyTheDefaultAddressMayBeTaken(t *testing.T) {
 	s, address := newServer(t), lbtest.FreeAddr(t)
-	occupant, err := net.Listen("tcp", address)
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer occupant.Close()
+	lbtest.Listen(t, address)
 	cfg := config.Defaults[config.Config]()
 	cfg.Admin.Address = address
 	if _, err := s.Prepare(&cfg); err == nil {
@@ -213,5 +209,27 @@ func TestAUserWithNoHomeIsFoundThroughAPrivateTemporaryDirectory(t *testing.T) {
 	}
 	if _, err := Find(t.Context(), ""); !errors.Is(err, ErrNotRunning) {
 		t.Errorf("a directory that others can write to was believed: %v", err)
+	}
+}
+
+func TestHealthIsFoundAtTheFallbackWhenLBLeftNoFile(t *testing.T) {
+	s, address := newServer(t), lbtest.FreeAddr(t)
+	for _, c := range []struct {
+		address, want string
+		health        config.Health
+	}{
+		{address, "http://" + address + "/up", config.Health{Enabled: true, Path: "/up"}},
+		{address, "turned off", config.Health{}},
+		{":" + lbtest.Port(address), "http://" + address + "/health", config.Health{Enabled: true, Path: "/health"}}, // the API needs the token
+	} {
+		change, err := s.Prepare(&config.Config{Admin: config.Admin{Address: c.address, Token: "sesame"}, Health: c.health})
+		if err != nil {
+			t.Fatal(err)
+		}
+		change.Commit()
+		s.withdraw()
+		if url, err := FindHealth(t.Context(), "", address); !strings.Contains(fmt.Sprint(url, " ", err), c.want) {
+			t.Errorf("got %q, %v; want %s", url, err, c.want)
+		}
 	}
 }
