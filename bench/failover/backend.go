@@ -3,7 +3,6 @@ package failover
 import (
 	"cmp"
 	"context"
-	_ "embed"
 	"net"
 	"os"
 	"os/exec"
@@ -18,9 +17,6 @@ import (
 
 // stopGrace is how long a backend has after SIGTERM.
 const stopGrace = 5 * time.Second
-
-//go:embed assets/backend.js
-var nodeBackend string
 
 // backend is one member of the pool, across its restarts.
 type backend struct {
@@ -43,7 +39,7 @@ func (b *backend) load(ctx context.Context, steps []Step) error {
 	if len(settings.Command) > 0 {
 		args = append(args, b.upstream)
 	} else if settings.Server == Node {
-		args = []string{"node", "--eval", nodeBackend, b.address, settings.CheckPath}
+		args = []string{"node", "--eval", asset("backend.js"), b.address, settings.CheckPath}
 	}
 	lives := 1
 	for _, step := range steps {

@@ -3,107 +3,122 @@ package failover
 import (
 	"cmp"
 	"fmt"
-	"html/template"
 	"io"
 	"math"
 	"slices"
 	"strings"
-	"time"
 )
 
 // WritePage writes one HTML page that needs no other file and no script.
-func (r *Report) WritePage(w io.Writer) error { return r.render(w, "page.html") }
+func (r *Report) WritePage(w io.Writer) error {
+	var warning, titles, timelines markup
+	if text := r.Warning(); text != "" {
+		warning.add(`<p class="warning">%v</p>`, text)
+	}
+	for _, setup := range r.Setups {
+		titles.add(`<th scope="col"%v>%v</th>`, setup.class(), setup.Title)
+	}
+	for i := range r.Rows {
+		timelines += r.timeline(i)
+	}
+	runs := "One run."
+	if r.Runs > 1 {
+		runs = fmt.Sprintf("Each figure is from the run with the median harm, of %d.", r.Runs)
+	}
+	headline, bestPeer := r.headline()
+	_, err := fmt.Fprint(w, fill("page.html", slots{
+		"style": markup(asset("page.css")), "headline": headline, "best_peer": bestPeer, "warning": warning, "chart": r.chart(),
+		"titles": titles, "harm": r.harmRows(), "sums": r.sumRows(), "timelines": timelines,
+		"shape": r.Shape(), "seed": r.Settings.Seed, "late": duration(r.Settings.Late), "runs": runs, "parallel": r.Parallel,
+		"proxies": r.proxies(), "machine": r.Machine, "date": r.Date.Format("2 January 2006"),
+	}))
+	return err
+}
 
 // WriteChart writes the totals as an SVG bar chart.
-func (r *Report) WriteChart(w io.Writer) error { return r.render(w, "chart.svg") }
+func (r *Report) WriteChart(w io.Writer) error {
+	_, err := fmt.Fprint(w, r.chart())
+	return err
+}
 
-func (r *Report) render(w io.Writer, name string) error {
-	templates, err := template.New("").Funcs(template.FuncMap{
-		"number": number, "times": times, "duration": duration,
-		"heat": heat, "chart": r.chart, "strip": strip, "bands": r.bands, "ticks": r.ticks,
-	}).ParseFS(assets, "assets/page.html", "assets/page.css", "assets/chart.svg")
-	if err != nil {
-		return err
+// class makes lb stand out.
+func (s Setup) class() markup {
+	if s.IsLB() {
+		return ` class="lb"`
 	}
-	return templates.ExecuteTemplate(w, name, r)
+	return ""
+}
+
+func (r *Report) headline() (headline markup, bestPeer string) {
+	switch lb, peer := r.LB(), r.BestPeer(); {
+	case lb == nil:
+		headline = "What users notice when backends fail"
+	case peer == nil:
+		headline.add("Requests harmed: <b>%v behind lb</b>", number(lb.Harmed))
+	default:
+		headline.add("Requests harmed: <b>%v behind lb</b>, %v behind the best peer", number(lb.Harmed), number(peer.Harmed))
+		bestPeer = " The best peer was " + peer.Setup.Title + "."
+	}
+	return headline, bestPeer
+}
+
+func (r *Report) chart() markup {
+	const top, pitch, left, longest = 64, 28, 130, 520
+	totals := r.Totals()
+	slices.SortStableFunc(totals, func(a, b Total) int { return cmp.Compare(a.Harmed, b.Harmed) })
+	most := max(1, totals[len(totals)-1].Harmed)
+	var bars markup
+	for i, total := range totals {
+		width := max(2, total.Harmed*longest/most)
+		bars.add(`  <g transform="translate(0 %v)"%v>`, top+pitch*i, total.Setup.class())
+		bars.add(`    <text x="%v" y="14" text-anchor="end">%v</text>`, left-10, total.Setup.Title)
+		bars.add(`    <rect class="bar" x="%v" width="%v" height="18" rx="2"/>`, left, width)
+		bars.add(`    <text x="%v" y="14">%v</text>`, left+width+8, number(total.Harmed))
+		bars.add(`  </g>`)
+	}
+	title := "Requests that failed or took over " + duration(r.Settings.Late)
+	if len(r.Rows) > 1 {
+		title += fmt.Sprintf(", summed over %d scenarios", len(r.Rows))
+	}
+	return fill("chart.svg", slots{"height": top + pitch*len(totals) + 8, "title": title, "shape": r.Shape(), "bars": bars})
+}
+
+func (r *Report) harmRows() (rows markup) {
+	for i, row := range r.Rows {
+		rows.add(`<tr><th scope="row"><a href="#fault-%v">%v</a></th>`, i, row.Name)
+		for _, cell := range row.Cells {
+			rows.add(`<td class="heat%v">%v</td>`, heat(cell.Median().Harmed), row.Figure(cell))
+		}
+		rows.add("</tr>")
+	}
+	return rows
 }
 
 // heat grades harm by its number of digits.
 func heat(harmed int) int { return min(int(math.Ceil(math.Log10(float64(harmed+1)))), 4) }
 
-// barChart is the layout of chart.svg.
-type barChart struct {
-	Bars   []bar
-	Height int
-}
-
-type bar struct {
-	Total
-	Y, Width, Label int
-}
-
-func (r *Report) chart() barChart {
-	const top, pitch, left, longest = 64, 28, 130, 520
-	totals := r.Totals()
-	slices.SortStableFunc(totals, func(a, b Total) int { return cmp.Compare(a.Harmed, b.Harmed) })
-	most := max(1, totals[len(totals)-1].Harmed)
-	chart := barChart{Height: top + pitch*len(totals) + 8}
-	for i, total := range totals {
-		width := max(2, total.Harmed*longest/most)
-		chart.Bars = append(chart.Bars, bar{total, top + pitch*i, width, left + width + 8})
-	}
-	return chart
-}
-
-// stripPaths draw a timeline in a box that is one unit wide for each slice and 100 high.
-type stripPaths struct{ Failed, Late, Share string }
-
-func strip(timeline []Slice) stripPaths {
-	// A single harmed request among hundreds must still show.
-	height := func(n, of int) int { return min(n, 1) * max(9, 100*n/of) }
-	var failed, late, share strings.Builder
-	for x, s := range timeline {
-		low, high := height(s.Failed, s.Sent), height(s.Late, s.Sent)
-		if low > 0 {
-			fmt.Fprintf(&failed, "M%d 100v-%dh.85v%[2]dz", x, low)
+func (r *Report) sumRows() (rows markup) {
+	for _, line := range r.Summary() {
+		rows.add(`<tr><th scope="row">%v</th>`, line[0])
+		for _, figure := range line[1:] {
+			rows.add("<td>%v</td>", figure)
 		}
-		if high > 0 {
-			fmt.Fprintf(&late, "M%d %dv-%dh.85v%[3]dz", x, 100-low, high)
-		}
-		fmt.Fprintf(&share, "V%dh1", 100-100*s.First/s.Sent)
+		rows.add("</tr>")
 	}
-	return stripPaths{failed.String(), late.String(), "M0 100" + share.String() + "V100z"}
+	return rows
 }
 
-// span is a stretch of the time axis, in percent.
-type span struct {
-	Left, Width float64
-	Label       string
-}
-
-func (r *Report) percent(d time.Duration) float64 {
-	return math.Round(1e4*float64(d)/float64(r.Settings.Duration)) / 100
-}
-
-func (r *Report) bands(steps []Step) (bands []span) {
-	for _, step := range steps {
-		label := fmt.Sprintf("%s, backend %d", step.Fault, step.Backend)
-		if step.Backend == allBackends {
-			label = fmt.Sprintf("%s, all", step.Fault)
-		}
-		bands = append(bands, span{r.percent(step.At), r.percent(step.For), label})
+func (r *Report) proxies() string {
+	var names []string
+	for _, setup := range r.Setups {
+		names = append(names, strings.TrimSuffix(setup.Title+" ("+setup.Version+")", " ()"))
 	}
-	return bands
-}
-
-func (r *Report) ticks() (ticks []span) {
-	step := time.Duration(math.Pow(10, math.Floor(math.Log10(float64(r.Settings.Duration)/2))))
-	if r.Settings.Duration/step > 10 {
-		step *= 2
+	switch list := strings.Join(names, ", ") + "."; {
+	case r.LB() == nil:
+		return list
+	case r.OwnPool:
+		return list + " lb has the scenario file's settings."
+	default:
+		return list + " lb has only a backend list and a check path."
 	}
-	for at := time.Duration(0); at < r.Settings.Duration; at += step {
-		ticks = append(ticks, span{Left: r.percent(at), Label: duration(at)})
-	}
-	ticks[0].Label = "0"
-	return ticks
 }

@@ -63,7 +63,7 @@ func TestEjectionAndRecoveryIgnoreLoneTrials(t *testing.T) {
 }
 
 func TestReportShowsTheMedianRunAndEveryRepeat(t *testing.T) {
-	job := &Job{Settings: Defaults(), Runs: 3, Scenarios: []Scenario{{Name: "<script>"}}}
+	job := &Job{Settings: Defaults(), Runs: 3, Scenarios: []Scenario{{Name: "<script>", About: "<script>${name}%v"}}}
 	job.Setups, _ = Setups("no-such-lb", []string{"lb"})
 	report := job.emptyReport()
 	report.Rows[0].Cells[0].Runs = []Result{{Harmed: 9000, RepeatedPosts: 1}, {Harmed: 2}, {Harmed: 1234}}
@@ -74,7 +74,8 @@ func TestReportShowsTheMedianRunAndEveryRepeat(t *testing.T) {
 	if err := report.WritePage(&page); err != nil {
 		t.Fatal(err)
 	}
-	if text := page.String(); !strings.Contains(text, "1,234 behind lb") || strings.Contains(text, "<script") || strings.Contains(text, "ZgotmplZ") {
+	if text := page.String(); !strings.Contains(text, "1,234 behind lb") || strings.Contains(text, "<script") ||
+		!strings.Contains(text, "&lt;script&gt;${name}%v") || strings.Contains(text, "&lt;nil") || strings.Contains(text, "%!") {
 		t.Errorf("the page lacks the total, or does not keep text as text:\n%s", text)
 	}
 }

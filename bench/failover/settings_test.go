@@ -72,3 +72,18 @@ func TestBuiltinScenariosAreValidTimelines(t *testing.T) {
 		}
 	}
 }
+
+func TestEverySetupNamesEachBackendOnce(t *testing.T) {
+	setups, err := Setups("no-such-lb", nil)
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, setup := range setups[1:] {
+		text := string(setup.config(map[string]string{"address": "front:1"}, []string{"a:1", "b:1"}))
+		for _, address := range []string{"front:1", "a:1", "b:1"} {
+			if strings.Count(text, address) != 1 {
+				t.Errorf("%s should have %s once:\n%s", setup.Name, address, text)
+			}
+		}
+	}
+}

@@ -2,16 +2,14 @@ package failover
 
 import (
 	"context"
-	"embed"
+	"os"
 	"slices"
-	"text/template"
+	"strconv"
+	"strings"
 
 	"lb/bench/internal/proc"
 	"lb/bench/internal/proxy"
 )
-
-//go:embed assets
-var assets embed.FS
 
 // Setup is a proxy with one config, which has to face every fault.
 type Setup struct {
@@ -20,16 +18,15 @@ type Setup struct {
 	Version string `json:"version,omitempty"`
 
 	binary proxy.Binary
-	tuning tuning
+	file   string // in assets/setups
 }
 
-type tuning string
-
-const (
-	plain tuning = "plain" // as usually set up
-	tuned tuning = "tuned" // the best config known that repeats no POST
-	eager tuning = "eager" // tuned, and quick to eject
-)
+// peer is a setup of another proxy. A plain one is as usually set up, a tuned one is
+// the best config known that repeats no POST, and an eager one is also quick to eject.
+func peer(program proxy.Program, tuning, extension string) Setup {
+	name := string(program) + "-" + tuning
+	return Setup{Name: name, Title: program.Title() + " " + tuning, binary: proxy.Binary{Program: program}, file: name + extension}
+}
 
 // IsLB tells lb from its peers.
 func (s Setup) IsLB() bool { return s.binary.Program == proxy.LB }
@@ -37,16 +34,11 @@ func (s Setup) IsLB() bool { return s.binary.Program == proxy.LB }
 // Setups returns the named setups, or with no names lb and every installed peer.
 // lb is the path of lb's binary.
 func Setups(lb string, names []string) ([]Setup, error) {
-	known := []Setup{{Name: "lb", Title: "lb", binary: proxy.Binary{Program: proxy.LB, Path: lb}}}
-	for _, peer := range []proxy.Program{proxy.HAProxy, proxy.Nginx, proxy.Caddy} {
-		for _, t := range []tuning{plain, tuned, eager} {
-			if t != eager || peer == proxy.Nginx {
-				known = append(known, Setup{
-					Name: string(peer) + "-" + string(t), Title: peer.Title() + " " + string(t),
-					binary: proxy.Binary{Program: peer}, tuning: t,
-				})
-			}
-		}
+	known := []Setup{
+		{Name: "lb", Title: "lb", binary: proxy.Binary{Program: proxy.LB, Path: lb}, file: "lb.toml"},
+		peer(proxy.HAProxy, "plain", ".cfg"), peer(proxy.HAProxy, "tuned", ".cfg"),
+		peer(proxy.Nginx, "plain", ".conf"), peer(proxy.Nginx, "tuned", ".conf"), peer(proxy.Nginx, "eager", ".conf"),
+		peer(proxy.Caddy, "plain", ".caddyfile"), peer(proxy.Caddy, "tuned", ".caddyfile"),
 	}
 	wanted := known
 	if len(names) > 0 {
@@ -77,18 +69,20 @@ func (s Setup) start(ctx context.Context, settings *Settings, dir, address, admi
 	if err != nil {
 		return nil, err
 	}
-	file := s.binary.Program.File()
-	templates, err := template.ParseFS(assets, "assets/"+file)
-	if err != nil {
-		return nil, err
+	values := map[string]string{"address": address, "admin": admin, "check_path": settings.CheckPath, "pool": string(pool)}
+	return s.binary.Start(ctx, proxy.Launch{Dir: dir, Config: s.config(values, backends), Address: address})
+}
+
+// config fills in the setup's file. A line with ${backend} stands once for each backend.
+func (s Setup) config(values map[string]string, backends []string) (text []byte) {
+	for line := range strings.Lines(asset("setups/" + s.file)) {
+		for i, backend := range backends {
+			values["backend"], values["number"] = backend, strconv.Itoa(i+1)
+			text = append(text, os.Expand(line, func(name string) string { return values[name] })...)
+			if !strings.Contains(line, "${backend}") {
+				break
+			}
+		}
 	}
-	text, err := proxy.Render(templates, file, struct {
-		Address, Admin, CheckPath, Pool string
-		Backends                        []string
-		Tuned, Eager                    bool
-	}{address, admin, settings.CheckPath, string(pool), backends, s.tuning != plain, s.tuning == eager})
-	if err != nil {
-		return nil, err
-	}
-	return s.binary.Start(ctx, proxy.Launch{Dir: dir, Config: text, Address: address})
+	return text
 }

@@ -82,7 +82,10 @@ func (r Result) summary() string {
 }
 
 func (d *Delay) String() string {
-	if d.Seen {
+	switch {
+	case d == nil:
+		return "–"
+	case d.Seen:
 		return duration(d.Time)
 	}
 	return "> " + duration(d.Time)
