@@ -2,6 +2,7 @@ package pool
 
 import (
 	"flag"
+	"slices"
 	"testing"
 	"time"
 
@@ -74,6 +75,18 @@ func TestWithNoFaultNobodyIsEjectedAndNothingRepeated(t *testing.T) {
 				}
 			}
 		})
+	}
+}
+
+// When a shared trouble ends, the backend with the most late requests is the last to be asked again.
+func TestTheEndOfASharedLagConvictsNobody(t *testing.T) {
+	t.Parallel()
+	all := calms()
+	c := all[slices.IndexFunc(all, func(c calm) bool { return c.name == "a shared database lags for most requests" })]
+	for _, seed := range []uint64{3, 9} {
+		if w := shapes()[0].endure(c, seed, 5*time.Second); len(w.events) > 0 {
+			t.Errorf("seed %d: %s", seed, w.events[0].Text)
+		}
 	}
 }
 

@@ -149,14 +149,19 @@ func (p *Pool) doubtRun(b *Backend, now clock.Instant) {
 }
 
 // bitsNow is the run's surprise judged only by how the other backends have fared since it
-// began. It is small when they are late too, as when a database that they share slows down.
-func (run *lag) bitsNow(now pace) float32 {
+// began, in so many requests at most. It is small when they are late too, as when a database
+// that they share slows down.
+func (run *lag) bitsNow(now pace, most int) float32 {
 	prompt, late := now.prompt-run.pace.prompt, now.late-run.pace.late-run.late
 	if late == 0 {
 		return math.MaxFloat32
 	}
-	return float32(run.late) * log2(float64(prompt+late)/float64(late))
+	return float32(run.late) * log2(max(float64(min(prompt+late, most))/float64(late), 1))
 }
+
+// beside counts the other backends' requests that began during the run. Only these can
+// convict: later ones may be prompt because a trouble that all shared has ended.
+func (run *lag) beside() int { return int(run.latest-run.first) + 1 - run.late }
 
 func (p *Pool) judgeRun(b *Backend, now clock.Instant) {
 	run := &b.lag
@@ -169,7 +174,7 @@ func (p *Pool) judgeRun(b *Backend, now clock.Instant) {
 		if run.late == overloadRun {
 			p.recallLagging(now)
 		}
-	case min(min(run.early, threshold/2)+run.bits, run.bitsNow(p.pace)) < threshold || run.late < minFailures:
+	case min(min(run.early, threshold/2)+run.bits, run.bitsNow(p.pace, run.beside())) < threshold || run.late < minFailures:
 		if run.tested > 0 && run.tested < maxTests && run.lastTest <= run.latest {
 			run.tests = 1
 		}

@@ -2,6 +2,7 @@ package pool
 
 import (
 	"fmt"
+	"math"
 	"time"
 
 	"lb/internal/clock"
@@ -48,7 +49,7 @@ func (p *Pool) mayTest(b *Backend, r *Request, side int) bool {
 	_, judged := p.kinds.find(r.Kind)
 	quick := judged.usual > 0 && judged.patience() <= 2*b.lag.longest
 	// While others are late too, no verdict would come in time.
-	return quick && b.lag.bitsNow(p.pace) >= 2*float32(b.lag.late)
+	return quick && b.lag.bitsNow(p.pace, math.MaxInt) >= 2*float32(b.lag.late)
 }
 
 // mayTry reports whether r makes a fair trial of b, at the least risk.
