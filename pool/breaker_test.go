@@ -201,3 +201,13 @@ func TestASnapshotExplains(t *testing.T) {
 	expect(t, "counters", [...]uint64{a.Attempts, a.Causes[ServerError], a.Statuses[5], a.Retried, s.Retries}, [...]uint64{5, 5, 5, 5, 5})
 	expect(t, "eligible", s.Eligible, 1)
 }
+
+func TestAWritePrefersALateSuspectToAFailingOne(t *testing.T) {
+	g := newRig(t, even(2))
+	g.sendMany(100, get())
+	g.answers['a'] = err500
+	expect(t, "a fails", g.send(get()), "ab")
+	expect(t, "a write avoids it", g.send(post()), "b")
+	g.backends['b'].suspectFor("late answers", 1, 0, g.now)
+	expect(t, "and still does when b is late", g.send(post()), "b")
+}

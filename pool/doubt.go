@@ -57,6 +57,25 @@ func (p *Pool) wary(b *Backend, r *Request, now clock.Instant) bool {
 	return b.suspect(now) && (!r.Repeatable || r.retrying()) && !p.hashes(r)
 }
 
+// risk ranks backends for a request that has lost its first choice.
+type risk uint8
+
+const (
+	sound risk = iota
+	doubtful
+	failedLast // its latest request failed, which is worse than being late
+)
+
+func (p *Pool) risk(b *Backend, r *Request, now clock.Instant) risk {
+	switch {
+	case !p.wary(b, r, now):
+		return sound
+	case b.faults.streak == 0:
+		return doubtful
+	}
+	return failedLast
+}
+
 // passesOver reports whether r gives up b, whose turn it is, and counts that towards the end of the doubt.
 func (p *Pool) passesOver(b *Backend, r *Request, now clock.Instant) bool {
 	if p.hashes(r) {

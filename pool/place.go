@@ -131,7 +131,7 @@ func (p *Pool) whyNone() Reason {
 // best returns the candidate that suits r best. If there is none, busy says whether one is merely full.
 func (p *Pool) best(candidates []*Backend, r *Request, key uint64, now clock.Instant) (best *Backend, busy bool) {
 	var bestScore float64
-	var bestSound bool
+	var bestRisk risk
 	for _, b := range candidates {
 		if r.avoids(b) || b.Cut() {
 			continue
@@ -140,9 +140,9 @@ func (p *Pool) best(candidates []*Backend, r *Request, key uint64, now clock.Ins
 			busy = true
 			continue
 		}
-		sound := !p.wary(b, r, now)
-		if score := p.score(b, key); best == nil || sound && !bestSound || sound == bestSound && score > bestScore {
-			best, bestScore, bestSound = b, score, sound
+		risk := p.risk(b, r, now)
+		if score := p.score(b, key); best == nil || risk < bestRisk || risk == bestRisk && score > bestScore {
+			best, bestScore, bestRisk = b, score, risk
 		}
 	}
 	return best, busy && best == nil
