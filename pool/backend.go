@@ -42,6 +42,7 @@ type Backend struct {
 	restUntil clock.Instant
 	cutAt     clock.Instant // 0 for none
 	nudgedAt  clock.Instant
+	nudgedFor Cause
 }
 
 type labels struct{ name, serverName, token string }

@@ -9,7 +9,7 @@ type Hooks struct {
 	Event func(Event)
 	// Probe asks for a probe of b now: a connect to it failed with this cause,
 	// or requests have begun to wait for its port (Refused) or its start (Answered).
-	// Calls for one backend are at least 50 ms apart.
+	// Calls for one backend are at least 50 ms apart, except for the first Refused after another cause.
 	Probe func(b *Backend, cause Cause)
 }
 
@@ -43,8 +43,10 @@ func (p *Pool) emit(kind EventKind, b *Backend, text string, now clock.Instant) 
 }
 
 func (p *Pool) nudge(b *Backend, cause Cause, now clock.Instant) {
-	if p.hooks.Probe != nil && now.Sub(b.nudgedAt) >= portRetry {
-		b.nudgedAt = now
+	// A closed port may be the only sign of a restart, so no other failure may hide it.
+	news := cause == Refused && b.nudgedFor != Refused
+	if p.hooks.Probe != nil && (news || now.Sub(b.nudgedAt) >= portRetry) {
+		b.nudgedAt, b.nudgedFor = now, cause
 		p.hooks.Probe(b, cause)
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/miekg/dns"
 	"github.com/rs/zerolog"
@@ -257,4 +258,24 @@ func TestReplacingEveryUnprobedBackendLeavesNoGap(t *testing.T) {
 	}
 	stop.Store(true)
 	client.Wait()
+}
+
+// The backend never stops, so only the requests' outcomes can tell of a restart.
+func TestARefusedRequestAloneBringsTheStartupCheckBack(t *testing.T) {
+	backend := lbtest.Named(t, "a")
+	r := newRig(t, "backends = [%q]\ncheck.interval = '1h'\nstartup = {path = '/deep', interval = '20ms', fall = 10000}", backend.Addr)
+	for _, causes := range [][]pool.Cause{{pool.Refused}, {pool.TLSFailed, pool.Refused}} {
+		r.await(backend.Addr + " up 1")
+		backend.Status.Store(503)
+		now := clock.Now().Add(time.Duration(len(causes)) * time.Minute) // one moment, long after the round before
+		for _, cause := range causes {
+			request, lease := &pool.Request{}, &pool.Lease{}
+			r.web.Acquire(request, lease, now)
+			lease.Report(pool.Outcome{Cause: cause}, now)
+			lease.End(cause, now)
+			r.web.Finish(request, now)
+		}
+		r.await(backend.Addr + " starting 1")
+		backend.Status.Store(200)
+	}
 }
