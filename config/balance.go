@@ -48,6 +48,6 @@ type Queue struct {
 	Size int `toml:"size" default:"1000" max:"1000000"`
 	// Timeout is how long a request waits before it gets 503; 0 is no limit.
 	Timeout time.Duration `toml:"timeout" default:"5s"`
-	// Reserve is the percentage of the capacity that only critical requests use, if a critical route leads to the pool.
+	// Reserve is the percentage of the capacity kept for critical requests, if a critical route leads to the pool. Half may be lent to quick requests.
 	Reserve int `toml:"reserve" default:"20" max:"99"`
 }

@@ -162,5 +162,7 @@ func (l *Lease) End(c Cause, now clock.Instant) {
 	l.request = nil
 	b.leases.remove(&l.link)
 	p.vacate(l.seat, now)
+	p.lending = l.failure == Answered && !l.critical && now.Sub(l.began) < briskLease
 	p.dispatch(now)
+	p.lending = false
 }

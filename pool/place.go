@@ -47,7 +47,14 @@ func (p *Pool) full(r *Request) bool {
 	if r.open > r.unanswered {
 		return false // the lease that it holds only keeps a failed answer
 	}
-	return p.active >= p.capacity || r.Priority != config.PriorityCritical && p.active-p.critical >= p.shared
+	ordinary := p.active - p.critical
+	switch {
+	case r.Priority == config.PriorityCritical || ordinary < p.shared:
+		return p.active >= p.capacity
+	case p.lending: // half of the reserve at most, and never the last free slot
+		return ordinary >= (p.shared+p.capacity)/2 || p.active >= p.capacity-1
+	}
+	return true
 }
 
 // search is the slow way to place a request whose first choice will not do.

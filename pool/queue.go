@@ -9,8 +9,9 @@ import (
 )
 
 const (
-	maxHeld   = 10_000                // requests that wait for a backend to come up
-	portRetry = 50 * time.Millisecond // between tries of a closed port while they do
+	maxHeld    = 10_000                // requests that wait for a backend to come up
+	portRetry  = 50 * time.Millisecond // between tries of a closed port while they do
+	briskLease = time.Second           // an ordinary request that ends within it shows that slots come free quickly
 )
 
 // queue holds the requests that wait, for capacity or for a backend to come up.
@@ -18,7 +19,10 @@ const (
 // other time, and a newcomer that finds a seat has jumped nobody.
 type queue struct {
 	queued, held int
-	lanes        [3]list[waiter] // critical, normal, low
+	// lending is set while a brisk request's seat is handed on. Only then may waiters borrow
+	// from the reserve, so a pool whose requests hang or stream keeps all of it.
+	lending bool
+	lanes   [3]list[waiter] // critical, normal, low
 }
 
 type waiter struct {

@@ -66,6 +66,28 @@ func TestCapacityIsReservedForCriticalRequests(t *testing.T) {
 	}
 }
 
+func TestHalfOfAnIdleReserveIsLentWhileRequestsEndQuickly(t *testing.T) {
+	t.Parallel()
+	for name, c := range map[string]struct {
+		slots, free int
+		takes       time.Duration
+	}{"quick": {20, 2, ms}, "slow": {20, 4, time.Second}, "a reserve of one": {5, 1, ms}} {
+		g := rigOf(t, even(2), limit(c.slots))
+		g.ReserveForCritical(true, g.now)
+		first := g.start(get())
+		for range 2 * c.slots {
+			g.start(get())
+		}
+		g.wait(c.takes)
+		g.answer(first, ok200)
+		free := 0
+		for g.start(with(config.PriorityCritical)).Verdict == Granted {
+			free++
+		}
+		expect(t, name+": slots left for critical requests", free, c.free)
+	}
+}
+
 func TestAStickyRequestWaitsForItsOwnBackendAndBlocksNobody(t *testing.T) {
 	g := newRig(t, even(2), sticky)
 	for _, b := range g.backends {
@@ -88,12 +110,19 @@ func TestAKeptAnswerDoesNotBlockItsOwnRetry(t *testing.T) {
 
 func TestAtFiveTimesCapacityCriticalRequestsDoNotSuffer(t *testing.T) {
 	t.Parallel()
+	for _, percent := range []int{5, 10, 20} {
+		overload(t, percent)
+	}
+}
+
+// overload offers five times the capacity, with critical requests for a percentage of the capacity.
+func overload(t *testing.T, percent int) {
 	const slots, service, capacity = 20, 50 * ms, 400
 	w := newWorld(defaults(limit(slots)), members(2), 1)
 	w.pool.ReserveForCritical(true, w.now)
 	w.offer(5*capacity, false, 5*time.Second, func() job {
 		priority := []config.Priority{config.PriorityLow, config.PriorityNormal}[w.rand.IntN(2)]
-		if w.rand.IntN(25) == 0 {
+		if w.rand.IntN(5*100) < percent {
 			priority = config.PriorityCritical
 		}
 		return job{takes: fixed(service), edit: func(r *Request) { r.Priority = priority }}
@@ -108,9 +137,9 @@ func TestAtFiveTimesCapacityCriticalRequestsDoNotSuffer(t *testing.T) {
 	w.run(time.Minute)
 	critical := slices.DeleteFunc(w.calls, func(c *call) bool { return c.request.Priority != config.PriorityCritical })
 	if i := slices.IndexFunc(critical, func(c *call) bool { return c.status != 200 || c.took > 2*service }); i >= 0 {
-		t.Errorf("a critical request got %d after %s", critical[i].status, critical[i].took)
+		t.Errorf("%d%%: a critical request got %d after %s", percent, critical[i].status, critical[i].took)
 	}
 	if served < 5*capacity*9/10 {
-		t.Errorf("%d requests were served in 5 s", served)
+		t.Errorf("%d%%: %d requests were served in 5 s", percent, served)
 	}
 }
