@@ -9,32 +9,34 @@ import (
 // Backend is a member of a pool. It stays the same object while its address is a member.
 // Its probe state, operator state and traffic evidence are separate; condition joins them.
 type Backend struct {
-	// What every request touches comes first.
-	pool    *Pool
-	active  int
-	limit   int
-	class   *class        // its place in a least-conn group, if any
-	rank    node[Backend] // among the backends of that class with as many leases
-	leases  list[Lease]
-	cut     atomic.Bool
-	removed bool
-	health  Health
-	admin   Admin
-	lag     lag
-	doubt   doubt
-	faults  faults
-	out     ejection
-
-	counters Counters
+	// A healthy request touches two stretches of memory: from the end of faults to the start
+	// of lag, and from the end of out to the start of counters. In a large pool each cache
+	// line is a miss, so these structs keep their busy fields at those ends.
+	faults   faults
+	pool     *Pool
+	active   int
+	limit    int
+	class    *class        // its place in a least-conn group, if any
+	rank     node[Backend] // among the backends of that class with as many leases
+	leases   list[Lease]
+	cut      atomic.Bool
+	removed  bool
+	health   Health
+	admin    Admin
+	doubt    doubt
+	lag      lag
 	address  string
-	labels   atomic.Pointer[labels]
-	member   Member
-	index    int    // in the pool's members
-	seed     uint64 // for consistent hashing
-	stamp    uint64
-	weight   int
-	share    int // weight in tenths, lowered during slow start
-	era      int // grows each time the backend comes back
+	out      ejection
+	counters Counters
+
+	labels atomic.Pointer[labels]
+	member Member
+	index  int    // in the pool's members
+	seed   uint64 // for consistent hashing
+	stamp  uint64
+	weight int
+	share  int // weight in tenths, lowered during slow start
+	era    int // grows each time the backend comes back
 
 	state     State // as of the last refresh
 	since     clock.Instant

@@ -19,17 +19,17 @@ const (
 
 // faults is the evidence of failed requests against a backend.
 type faults struct {
-	streak    int
-	blame     float32 // bits
-	shared    int     // failures in a row of kinds that fail on some other backends, and succeed on others
-	failures  int     // since blame was last zero
-	successes uint64
-	heardAt   uint64 // the latest lease when a failure last counted
-	last      string // that failure, in plain words
-
 	window   window
 	fails    int // for max_fails
 	failedAt clock.Instant
+
+	heardAt   uint64  // the latest lease when a failure last counted
+	last      string  // that failure, in plain words
+	blame     float32 // bits
+	failures  int     // since blame was last zero
+	shared    int     // failures in a row of kinds that fail on some other backends, and succeed on others
+	streak    int
+	successes uint64
 }
 
 // charge is a failure whose meaning depends on how the request fares elsewhere.

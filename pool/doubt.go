@@ -18,15 +18,15 @@ type doubt struct {
 	proofs  uint8 // good answers still needed; 0 if there is no doubt
 	lagging bool  // the doubt is about speed, so one prompt answer ends it
 	proven  bool  // a request that failed here succeeded elsewhere
-	skips   int   // requests that may pass it over before the doubt ends; 0 is no limit
+	skips   int32 // requests that may pass it over before the doubt ends; 0 is no limit
 	until   clock.Instant
 	why     string
 }
 
 // skipsFor lets a doubt last for a small part of the time until the next one is to be expected.
-func skipsFor(bits float32) int { return max(int(math.Exp2(float64(min(bits, 12))-2)), 4) }
+func skipsFor(bits float32) int32 { return max(int32(math.Exp2(float64(min(bits, 12))-2)), 4) }
 
-func (b *Backend) suspectFor(why string, proofs uint8, skips int, now clock.Instant) {
+func (b *Backend) suspectFor(why string, proofs uint8, skips int32, now clock.Instant) {
 	if !b.pool.cfg.Breaker.Outliers {
 		return
 	}

@@ -24,8 +24,6 @@ const (
 
 // ejection is a backend's open breaker.
 type ejection struct {
-	cause        ejectCause
-	pending      bool   // a trial is under way
 	lease        uint64 // the pool's latest when the backend was ejected; only later ones can clear it
 	why          string
 	trialFailure string
@@ -34,6 +32,8 @@ type ejection struct {
 	triedAt      clock.Instant
 	cooldown     time.Duration // outlasts the ejection, so that a backend that flaps waits longer each time
 	endedAt      clock.Instant
+	cause        ejectCause
+	pending      bool // a trial is under way
 }
 
 // eject takes b out of rotation, unless that would leave too few.

@@ -37,7 +37,7 @@ func (g *group) set(members []*Backend, balance config.Balance) {
 	for _, c := range g.classes {
 		for _, b := range c.members {
 			if b.class == c { // it may have moved to the other side already
-				b.class = nil
+				b.class, b.rank = nil, node[Backend]{item: b} // or a former member would keep others alive
 			}
 		}
 	}
@@ -99,7 +99,7 @@ func (g *group) nextInTurn() *Backend {
 	best := g.classes[0]
 	for _, c := range g.classes {
 		c.credit += c.share
-		if c.credit > best.credit || c.credit == best.credit && c.members[c.next].index < best.members[best.next].index {
+		if c.credit > best.credit || c != best && c.credit == best.credit && c.members[c.next].index < best.members[best.next].index {
 			best = c
 		}
 	}

@@ -55,6 +55,14 @@ func TestABackendThatReturnsWhileDrainingKeepsItsRequests(t *testing.T) {
 	expect(t, "same backend, not cut", g.backends['a'] == c.lease.Backend() && !c.lease.Backend().Cut(), true)
 }
 
+func TestAFormerMemberKeepsNoOtherAlive(t *testing.T) {
+	g := newRig(t, even(3))
+	g.list = g.list[1:]
+	g.reload()
+	g.Tick(g.now)
+	expect(t, "its links", g.backends['a'].rank, node[Backend]{item: g.backends['a']})
+}
+
 func TestCutWhenDown(t *testing.T) {
 	g := newRig(t, even(1), func(cfg *config.Pool) { cfg.CutWhenDown = true })
 	c := g.start(get())

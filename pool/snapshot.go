@@ -46,13 +46,13 @@ type BackendSnapshot struct {
 
 // Counters are a backend's totals since it joined the pool.
 type Counters struct {
-	Attempts  uint64            // leases granted
+	Attempts  uint64 // leases granted
+	MaxActive int
 	Causes    [NumCauses]uint64 // ended leases, by their first failure, or else Answered
-	Statuses  [6]uint64         // response heads by status/100; 0 is any other
-	Latency   latency.Histogram // of response heads
 	Retried   uint64            // attempts that failed here and were moved
 	Ejections uint64
-	MaxActive int
+	Statuses  [6]uint64         // response heads by status/100; 0 is any other
+	Latency   latency.Histogram // of response heads
 }
 
 // RolloutState is the progress or verdict of a rollout.

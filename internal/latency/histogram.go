@@ -13,8 +13,8 @@ var Bounds = [...]time.Duration{
 
 // Histogram is a plain value: its owner locks it, and a copy is a snapshot.
 type Histogram struct {
+	Sum    time.Duration           `json:"sum_ns"` // first, so that it shares a cache line with the usual buckets
 	Counts [len(Bounds) + 1]uint64 `json:"counts"`
-	Sum    time.Duration           `json:"sum_ns"`
 }
 
 // Observe counts one duration.
