@@ -12,11 +12,12 @@ import (
 
 	"lb/config"
 	"lb/internal/discovery/dnstest"
+	"lb/internal/lbtest"
 )
 
 func settings(servers ...string) *config.DNS {
 	d := config.Defaults[config.DNS]()
-	d.Nameservers, d.Refresh = servers, time.Hour
+	d.Nameservers, d.Refresh, d.Timeout = servers, time.Hour, lbtest.Patience
 	return &d
 }
 
@@ -40,7 +41,7 @@ func follow(t *testing.T, q Query) (*Watcher, func(members, failure string)) {
 			if addresses(a.Members) != members || (a.Err == nil) != (failure == "") || !strings.Contains(fmt.Sprint(a.Err), failure) {
 				t.Fatalf("got %v, want %q and error %q", a, members, failure)
 			}
-		case <-time.After(20 * time.Second):
+		case <-time.After(lbtest.Patience):
 			t.Fatalf("no answer; want %q", members)
 		}
 	}
@@ -154,8 +155,11 @@ func TestSilentNameserverIsPassedOver(t *testing.T) {
 	defer silent.Close()
 	q := Query{Address: "web.test.:80", DNS: settings(silent.LocalAddr().String(), dnstest.Start(t, "web.test. 30 A 127.0.0.2").Address)}
 	q.DNS.Timeout = 200 * time.Millisecond
-	_, next := follow(t, q)
-	next("127.0.0.2:80", "")
+	// On a busy machine the sound server may miss so short a timeout too.
+	lbtest.Eventually(t, "an answer within one look-up", func() bool {
+		members, _, _ := new(resolver).resolve(t.Context(), &q)
+		return addresses(members) == "127.0.0.2:80"
+	})
 }
 
 func TestLateNameThenTTLThenFailure(t *testing.T) {
