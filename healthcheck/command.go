@@ -35,7 +35,7 @@ func Command(ctx context.Context, argv []string, address string, env []string) *
 		"LB_ADDRESS=" + address, "LB_HOST=" + host, "LB_PORT=" + port,
 		"HAPROXY_SERVER_ADDR=" + host, "HAPROXY_SERVER_PORT=" + port, // for scripts written for external-check
 	})
-	cmd.WaitDelay = 100 * time.Millisecond // a child that is left running may hold the output open
+	cmd.WaitDelay = time.Second // a child that is left running may hold the output open; less could lose output when lb is busy
 	isolate(cmd)
 	return cmd
 }
