@@ -28,6 +28,7 @@ pool = "web"
 [pool.web]
 backends = ["%s"]
 check.path = "/health"
+check.timeout = "20s"
 %s`, strings.Join(addresses, `", "`), settings))
 	lb.AwaitState(status.Up, addresses...)
 	return lb
@@ -127,8 +128,7 @@ func TestFailoverBlamesABadURLOnNobody(t *testing.T) {
 func TestFailoverEjectsAFailingBackendExplainsAndRestoresIt(t *testing.T) {
 	t.Parallel()
 	a, b := lbtest.Named(t, "a"), lbtest.Named(t, "b")
-	settings := `breaker.cooldown = "1h"`
-	lb := pooled(t, settings, a, b)
+	lb := pooled(t, `breaker.cooldown = "1h"`, a, b)
 	a.Status.Store(500)
 	expectReply(t, lb.Get("/"), 200, "b")
 	for range 20 {

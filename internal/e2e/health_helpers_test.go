@@ -21,9 +21,12 @@ type checkedLB struct {
 // quickCheck is the end of a pool's table, and the start of its check's.
 const quickCheck = "[pool.web.check]\npath = '/health'\ninterval = '50ms'\ntimeout = '20s'\n"
 
+// inTurn keeps a stall of this machine from making a backend a suspect, which would change who gets each request.
+const inTurn = "balance = 'round-robin'\nbreaker.outliers = false\n"
+
 func checkedConfig(rest string, backends ...string) string {
-	return fmt.Sprintf("[[listener]]\naddress = '{{listen}}'\npool = 'web'\n[pool.web]\nbalance = 'round-robin'\nbackends = ['%s']\n%s",
-		strings.Join(backends, "', '"), rest)
+	return fmt.Sprintf("[[listener]]\naddress = '{{listen}}'\npool = 'web'\n[pool.web]\n%shold = '30s'\nbackends = ['%s']\n%s",
+		inTurn, strings.Join(backends, "', '"), rest)
 }
 
 func startChecked(t *testing.T, rest string, backends ...string) checkedLB {

@@ -57,7 +57,7 @@ func TestHealthHostIsSettableAndRedirectsAreNotFollowed(t *testing.T) {
 func TestHealthRestartShowsNoErrorPage(t *testing.T) {
 	t.Parallel()
 	a := lbtest.Named(t, "a")
-	lb := startChecked(t, "hold = '30s'\ncheck = { path = '/health', interval = '1h' }", a.Addr)
+	lb := startChecked(t, "check = { path = '/health', interval = '1h', timeout = '20s' }", a.Addr)
 	lb.servedBy("a")
 	a.Stop()
 	request, replies := lbtest.NewRequest(t, http.MethodGet, lb.URL("/"), ""), make(chan lbtest.Reply, 1)
@@ -173,7 +173,8 @@ func TestHealthOverloadedNodeLeavesAndReturns(t *testing.T) {
 	t.Parallel()
 	node, spare := lbtest.FreeAddr(t), lbtest.Named(t, "spare")
 	lbtest.Node(t, "overload.js", node)
-	lb := startChecked(t, quickCheck+"fall = 2", node, spare.Addr)
+	// Outliers stay on, since they grant the rest that the server asks for.
+	lb := lbtest.Start(t, strings.Replace(checkedConfig(quickCheck+"fall = 2", node, spare.Addr), "outliers = false", "cooldown = '100ms'", 1))
 	lb.AwaitState(status.Up, node, spare.Addr)
 	lb.Await("the Node server to leave rotation", func() bool {
 		if reply := lb.Get("/job"); reply.Status != http.StatusOK {

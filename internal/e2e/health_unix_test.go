@@ -11,31 +11,32 @@ import (
 	"time"
 
 	"lb/internal/lbtest"
-	"lb/internal/status"
 )
 
 func TestHealthOwnStallIsNotTheBackendsFault(t *testing.T) {
 	t.Parallel()
 	const timeout = 2 * time.Second
-	var trap atomic.Bool
-	caught, release := make(chan bool), make(chan bool)
-	a := lbtest.Serve(t, func(http.ResponseWriter, *http.Request) {
-		if trap.CompareAndSwap(true, false) {
+	var probed atomic.Bool
+	caught := make(chan bool, 1)
+	a := lbtest.Serve(t, func(_ http.ResponseWriter, r *http.Request) {
+		if !probed.Swap(true) {
 			caught <- true
-			<-release
+			<-r.Context().Done()
 		}
 	})
-	defer close(release)
-	lb := startChecked(t, "check = { path = '/', interval = '50ms', fall = 1, timeout = '"+timeout.String()+"' }", a.Addr)
-	lb.AwaitState(status.Up, a.Addr)
-	trap.Store(true)
-	<-caught
+	// A first probe that fails takes a backend down. The long interval keeps that probe in the history.
+	lb := checkedLB{lbtest.New(t), t}
+	lb.Write("lb.toml", checkedConfig("check = { path = '/', interval = '1h', rise = 1, timeout = '"+timeout.String()+"' }", a.Addr))
+	lb.Launch("run", "--admin", "{{admin}}")
+	lb.Await("the first probe", func() bool { return len(caught) > 0 })
 	lb.Signal(syscall.SIGSTOP)
 	time.Sleep(timeout) // the stall is the input, not a wait
 	lb.Signal(syscall.SIGCONT)
-	lb.awaitProbes(a.Addr, 1)
+	lb.WaitLog(a.Addr + " is up")
 	if strings.Contains(lb.Log(), "is down") {
 		t.Error("the backend was blamed")
 	}
-	lb.says("why "+a.Addr, "did not count")
+	lb.Await("why to tell of the stall", func() bool {
+		return strings.Contains(strings.Join(strings.Fields(lb.CLI("why", a.Addr).Stdout), " "), "did not count")
+	})
 }

@@ -100,8 +100,9 @@ func TestMonitorAgent(t *testing.T) {
 		}
 	})
 	a, b := lbtest.Named(t, "a"), lbtest.Named(t, "b")
-	text := "[[listener]]\naddress = '{{listen}}'\npool = 'web'\n[pool.web]\nbackends = ['" + a.Addr + "', { address = '" + b.Addr + "', weight = 4%s }]"
+	text := "[[listener]]\naddress = '{{listen}}'\npool = 'web'\n[pool.web]\n" + inTurn + "backends = ['" + a.Addr + "', { address = '" + b.Addr + "', weight = 4%s }]"
 	lb := checkedLB{lbtest.Start(t, fmt.Sprintf(text, ", agent = { interval = '20ms', send = 'hi', port = "+lbtest.Port(agent)+" }")), t}
+	lb.AwaitState(status.Up, a.Addr, b.Addr)
 	lb.Await("half the weight", func() bool { return lb.Backend(b.Addr).Weight == 2 })
 
 	line.Store("down #disk full\r")

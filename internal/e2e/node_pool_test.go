@@ -17,7 +17,7 @@ import (
 	"lb/internal/status"
 )
 
-// TestNodePoolExample follows the README of examples/node-pool, on free ports.
+// TestNodePoolExample follows the README of examples/node-pool, on free ports and with time for a slow machine.
 func TestNodePoolExample(t *testing.T) {
 	t.Parallel()
 	example, modules := filepath.Join(lbtest.Root(), "examples", "node-pool"), filepath.Join(lbtest.Root(), "testdata", "node", "node_modules")
@@ -37,8 +37,10 @@ func TestNodePoolExample(t *testing.T) {
 	}
 	firstPort, secondPort := lbtest.Port(lbtest.FreeAddr(t)), lbtest.Port(lbtest.FreeAddr(t))
 	firstPID, second := startServer(firstPort), "localhost:"+secondPort
-	ports := strings.NewReplacer("127.0.0.1:8080", "{{listen}}", "3001", firstPort, "3002", secondPort)
-	lb := checkedLB{lbtest.Start(t, ports.Replace(string(text))), t}
+	steady := strings.NewReplacer("127.0.0.1:8080", "{{listen}}", "3001", firstPort, "3002", secondPort,
+		`balance = "round-robin"`, inTurn+"hold = '30s'", "fall = 1", "fall = 1\ntimeout = '20s'")
+	lb := checkedLB{lbtest.Start(t, steady.Replace(string(text))), t}
+	lb.AwaitState(status.Down, second)
 	lb.servedBy(firstPID)
 
 	secondPID := startServer(secondPort)

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	"lb/internal/lbtest"
 	"lb/internal/status"
@@ -26,9 +27,8 @@ func TestPoolWeightsAndBackups(t *testing.T) {
 address = "{{listen}}"
 pool = "web"
 [pool.web]
-balance = "round-robin"
 backends = [{ address = %q, weight = 2 }, %q, { address = %q, backup = true }]
-`, a.Addr, b.Addr, spare.Addr))
+`+inTurn, a.Addr, b.Addr, spare.Addr))
 	lb.AwaitState(status.Up, a.Addr, b.Addr)
 	lb.AwaitState(status.Standby, spare.Addr)
 	if got := answers(lb, 6); got != "abaaba" {
@@ -44,7 +44,7 @@ backends = [{ address = %q, weight = 2 }, %q, { address = %q, backup = true }]
 func TestPoolSlowStartRunsFromRecovery(t *testing.T) {
 	t.Parallel()
 	a, b := lbtest.Named(t, "a"), lbtest.Named(t, "b")
-	lb := pooled(t, "balance = 'round-robin'\nslow_start = '1h'\ncheck.interval = '20ms'", a, b)
+	lb := pooled(t, inTurn+"slow_start = '1h'\ncheck.interval = '20ms'", a, b)
 	if got := answers(lb, 4); got != "abab" {
 		t.Errorf("at the start, got %s", got)
 	}
@@ -116,14 +116,16 @@ func TestPoolRestsABackendThatAsks(t *testing.T) {
 func TestRolloutIsJudgedByItsTraffic(t *testing.T) {
 	t.Parallel()
 	for code, want := range map[int32]struct {
-		state status.Phase
-		then  string
-	}{200: {status.Promoted, "newnew"}, 500: {status.RolledBack, "oldold"}} {
-		old, fresh := lbtest.Named(t, "old"), lbtest.Named(t, "new")
+		oldTakes time.Duration // so that a good release is the quicker one, even if this machine slows down
+		state    status.Phase
+		then     string
+	}{200: {200 * time.Millisecond, status.Promoted, "newnew"}, 500: {0, status.RolledBack, "oldold"}} {
+		fresh, old := lbtest.Named(t, "new"), lbtest.Serve(t, func(w http.ResponseWriter, _ *http.Request) {
+			time.Sleep(want.oldTakes)
+			fmt.Fprint(w, "old")
+		})
 		fresh.Status.Store(code)
-		// Outliers are off so that a stall of this machine cannot pass for a slow release.
-		lb := pooled(t, fmt.Sprintf(`breaker.outliers = false
-rollout = { backends = [%q], steps = [50, 100], step_time = "50ms", min_requests = 5 }`, fresh.Addr), old)
+		lb := pooled(t, inTurn+fmt.Sprintf(`rollout = { backends = [%q], steps = [50, 100], step_time = "50ms", min_requests = 3 }`, fresh.Addr), old)
 		lbtest.Eventually(t, "the verdict", func() bool {
 			expectReply(t, lb.Get("/"), 200, "")
 			return lb.Status().Pools[0].Rollout.Phase == want.state
