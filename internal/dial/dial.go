@@ -26,6 +26,7 @@ var ErrHandshake = errors.New("TLS handshake failed")
 type Dialer struct {
 	tls          *tls.Config
 	proxyVersion byte
+	keepAlive    bool // for connections that are shared and last long
 }
 
 // Plain adds nothing.
@@ -34,6 +35,7 @@ var Plain = &Dialer{}
 // New reads the files that a pool's TLS settings name.
 func New(cfg *config.Pool) (*Dialer, error) {
 	d := &Dialer{proxyVersion: map[config.ProxyProtocol]byte{config.ProxyV1: 1, config.ProxyV2: 2}[cfg.ProxyProtocol]}
+	d.keepAlive = cfg.Protocol == config.HTTP2
 	if cfg.TLS != nil {
 		var err error
 		if d.tls, err = certs.Client(cfg.TLS); err != nil {
@@ -80,7 +82,7 @@ func (d *Dialer) Dial(ctx context.Context, address, serverName string) (net.Conn
 
 // DialFor connects on behalf of the client that a ProxyHeader describes.
 func (d *Dialer) DialFor(ctx context.Context, address, serverName string, header []byte) (net.Conn, error) {
-	conn, err := connect(ctx, address)
+	conn, err := d.connect(ctx, address)
 	if err != nil {
 		return nil, err
 	}
@@ -107,8 +109,8 @@ func (d *Dialer) DialFor(ctx context.Context, address, serverName string, header
 }
 
 // connect reports the first error: a host without IPv6 should not hide that IPv4 refused.
-func connect(ctx context.Context, address string) (net.Conn, error) {
-	dialer := net.Dialer{KeepAlive: -1}
+func (d *Dialer) connect(ctx context.Context, address string) (net.Conn, error) {
+	dialer := net.Dialer{KeepAlive: -1, KeepAliveConfig: net.KeepAliveConfig{Enable: d.keepAlive}}
 	candidates := Candidates(address)
 	if candidates == nil {
 		return dialer.DialContext(ctx, "tcp", address)

@@ -16,11 +16,7 @@ import (
 	"lb/internal/netio"
 )
 
-const (
-	idleTimeout = time.Minute
-	// pingAfter finds a connection that died silently. gRPC servers drop a client that pings more often.
-	pingAfter = 6 * time.Minute
-)
+const idleTimeout = time.Minute
 
 // Client shares HTTP/2 connections to backends among streams. It is safe for concurrent use.
 type Client struct {
@@ -116,9 +112,11 @@ func (c *Client) dial(ctx context.Context, address, serverName string) (*http.Cl
 	var protocols http.Protocols
 	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
+	// No pings: net/http never stops their timer, which keeps a closed connection
+	// and its buffers in memory. The dialer's TCP keep-alive finds a silent death.
 	transport := &http.Transport{
 		DialContext: connect, DialTLSContext: connect, Protocols: &protocols, DisableCompression: true,
-		IdleConnTimeout: idleTimeout, MaxResponseHeaderBytes: http1.MaxHead, HTTP2: &http.HTTP2Config{SendPingTimeout: pingAfter},
+		IdleConnTimeout: idleTimeout, MaxResponseHeaderBytes: http1.MaxHead,
 	}
 	conn, err := transport.NewClientConn(ctx, c.scheme(), "backend:0")
 	if err != nil {
