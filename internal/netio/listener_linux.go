@@ -52,7 +52,7 @@ func (s *listening) open() {
 	s.conn.link = link
 	const keepAlive = int(time.Minute / time.Second)
 	fd := int(s.conn.socket.fd)
-	tune(fd)
+	tune(fd, s.unopened.Addr())
 	_ = unix.SetsockoptInt(fd, unix.SOL_SOCKET, unix.SO_KEEPALIVE, 1)
 	_ = unix.SetsockoptInt(fd, unix.IPPROTO_TCP, unix.TCP_KEEPIDLE, keepAlive)
 }

@@ -99,8 +99,16 @@ func (s *socketLink) detach() (net.Conn, error) {
 	return blockingSocket(fd)
 }
 
-// tune sets the options of a TCP socket. A Unix socket refuses them, which does no harm.
-func tune(fd int) {
+// tune sets the options of a TCP socket that listens on or connects to an address.
+func tune(fd int, address net.Addr) {
+	tcp, ok := address.(*net.TCPAddr)
+	if !ok {
+		return
+	}
+	// Loopback has no congestion. Modelling it, and pacing by timers as BBR does, only costs time.
+	if tcp.IP.IsLoopback() {
+		_ = unix.SetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION, "reno") // always built in and allowed
+	}
 	// Without a low mark the kernel takes megabytes for a slow reader, and says
 	// nothing until a third has gone: a live transfer would look stalled.
 	const unsentLimit = 256 << 10
@@ -189,7 +197,7 @@ func (c *Conn) connect(address net.Addr) error {
 	if err != nil {
 		return err
 	}
-	tune(fd)
+	tune(fd, address)
 	if err := unix.Connect(fd, target); err != nil && err != unix.EINPROGRESS {
 		closeFD(fd)
 		return err

@@ -5,6 +5,8 @@ import (
 	"net"
 	"syscall"
 	"testing"
+
+	"golang.org/x/sys/unix"
 )
 
 // onSockets runs f on a loop, with n connections of that loop and their peers.
@@ -83,4 +85,25 @@ func TestSpliceCountsAsActivityOfItsSource(t *testing.T) {
 			t.Error("a live transfer looks silent")
 		}
 	})
+}
+
+func TestOnlyLoopbackSocketsLoseTheirCongestionControl(t *testing.T) {
+	algorithm := func(address string) string {
+		fd, err := unix.Socket(unix.AF_INET, unix.SOCK_STREAM|unix.SOCK_CLOEXEC, 0)
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer closeFD(fd)
+		if address != "" {
+			tune(fd, &net.TCPAddr{IP: net.ParseIP(address)})
+		}
+		name, _ := unix.GetsockoptString(fd, unix.IPPROTO_TCP, unix.TCP_CONGESTION)
+		return name
+	}
+	system := algorithm("")
+	for address, want := range map[string]string{"127.0.0.1": "reno", "::1": "reno", "0.0.0.0": system, "192.0.2.1": system} {
+		if got := algorithm(address); got != want {
+			t.Errorf("%s has %q, want %q", address, got, want)
+		}
+	}
 }
