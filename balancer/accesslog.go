@@ -47,7 +47,7 @@ func (x *exchange) record() {
 	if e.caching.x != nil {
 		e.caching.end()
 	}
-	x.worker.rulings.put(e)
+	x.worker.rulings.Put(e)
 }
 
 // termination says who ended the exchange and at which stage, in the letters of HAProxy's logs.

@@ -165,7 +165,7 @@ func (x *exchange) readResponse(a *attempt) (cause pool.Cause, ok bool) {
 			return 0, false
 		}
 		if err == nil {
-			a.response = x.worker.responses.get()
+			a.response = x.worker.responses.Get()
 			err = x.worker.parser.ParseResponse(a.response, a.conn.Input()[:length], x.isHead)
 			a.conn.Consume(length)
 		}
@@ -193,7 +193,7 @@ func (x *exchange) readResponse(a *attempt) (cause pool.Cause, ok bool) {
 
 func (x *exchange) releaseResponse(a *attempt) {
 	if a.response != nil {
-		x.worker.responses.put(a.response)
+		x.worker.responses.Put(a.response)
 		a.response = nil
 	}
 }

@@ -80,7 +80,7 @@ func (x *exchange) answerFromCache() stage {
 		e.caching.next, x.down.filter = c, &e.caching
 		if ready := e.caching.Compressed(c.stream.Encoding()); ready != nil {
 			e.caching.next, x.rare.reply = nil, ready
-			x.worker.compressors.put(c)
+			x.worker.compressors.Put(c)
 		}
 	}
 	return next

@@ -43,7 +43,7 @@ func (x *exchange) startCompression(r *http1.Response) bool {
 	}
 	stream, ok := compress.Begin(cfg, x.accepts, r)
 	if ok {
-		c := x.worker.compressors.get()
+		c := x.worker.compressors.Get()
 		c.x, c.stream, c.loopLimit, x.down.filter = x, stream, loopWork/cfg.Level, c
 	}
 	return ok
@@ -75,7 +75,7 @@ func (c *compressor) transform(piece http1.Piece, last bool) (out []byte, busy b
 		return nil, true
 	}
 	if c.handed = false; last {
-		c.x.worker.compressors.put(c) // nobody can take it before the caller has copied the output
+		c.x.worker.compressors.Put(c) // nobody can take it before the caller has copied the output
 	}
 	return c.out.Bytes(), false
 }

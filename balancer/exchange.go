@@ -119,7 +119,7 @@ type rareState struct {
 
 func (x *exchange) extra() *rareState {
 	if x.rare == nil {
-		x.rare = x.worker.rareStates.get()
+		x.rare = x.worker.rareStates.Get()
 	}
 	return x.rare
 }
@@ -132,7 +132,7 @@ func (x *exchange) waitUntil(deadline clock.Instant) stage {
 }
 
 func (c *client) newExchange() *exchange {
-	x := c.worker.exchanges.get()
+	x := c.worker.exchanges.Get()
 	x.client, x.worker, x.front = c, c.worker, c.port.front.Load()
 	x.started, x.id, x.stage = c.worker.loop.Now(), rand.Uint64(), routing
 	x.ticket.Waker = &c.task
@@ -143,12 +143,12 @@ func (c *client) newExchange() *exchange {
 
 // begin reads the request's head, which is the first length bytes of the client's input.
 func (x *exchange) begin(length int) stage {
-	r := x.worker.requests.get()
+	r := x.worker.requests.Get()
 	err := x.worker.parser.ParseRequest(r, x.client.conn.Input()[:length])
 	x.client.conn.Consume(length)
 	x.headBytes.in = int32(length)
 	if err != nil {
-		x.worker.requests.put(r)
+		x.worker.requests.Put(r)
 		return x.reject(err)
 	}
 	x.request, x.up.body = r, r.Body
@@ -172,10 +172,10 @@ func (x *exchange) finish() {
 	c.afterExchange(x)
 	if x.rare != nil {
 		*x.rare = rareState{}
-		w.rareStates.put(x.rare)
+		w.rareStates.Put(x.rare)
 	}
 	*x = exchange{}
-	w.exchanges.put(x)
+	w.exchanges.Put(x)
 }
 
 // abort ends an exchange that can no longer be answered.
@@ -187,7 +187,7 @@ func (x *exchange) abort(cause pool.Cause) stage {
 
 func (x *exchange) releaseRequest() {
 	if x.request != nil {
-		x.worker.requests.put(x.request)
+		x.worker.requests.Put(x.request)
 		x.request = nil
 	}
 }

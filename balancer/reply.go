@@ -28,8 +28,8 @@ func (x *exchange) refuse(p *problem) stage {
 		x.keepAlive = false
 		return finished
 	}
-	r := x.worker.responses.get()
-	defer x.worker.responses.put(r)
+	r := x.worker.responses.Get()
+	defer x.worker.responses.Put(r)
 	r.Start(p.status)
 	r.Add("Content-Type", []byte("text/plain; charset=utf-8"))
 	r.Add("Cache-Control", []byte("no-store"))

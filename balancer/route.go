@@ -33,7 +33,7 @@ func (x *exchange) env() *ruling {
 }
 
 func (x *exchange) beginRuling() {
-	e, c := x.worker.rulings.get(), x.client
+	e, c := x.worker.rulings.Get(), x.client
 	e.id = x.appendID(e.id[:0])
 	e.Conn, e.Request, e.Response = c.asRulesSee(x.front), x.request, &e.own
 	e.Client, e.HTTPS, e.HTTP2 = x.clientIP(), x.https(), c.isStream()

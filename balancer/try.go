@@ -30,10 +30,10 @@ func (x *exchange) acquire() stage {
 }
 
 func (x *exchange) startAttempt(slot **attempt) pool.Admission {
-	a := x.worker.attempts.get()
+	a := x.worker.attempts.Get()
 	admission := x.pool.members.Acquire(&x.ticket, &a.lease, x.now())
 	if admission.Verdict != pool.Granted {
-		x.worker.attempts.put(a)
+		x.worker.attempts.Put(a)
 		return admission
 	}
 	if *slot = a; x.ruling != nil {
@@ -154,5 +154,5 @@ func (x *exchange) release(slot **attempt, cause pool.Cause) {
 	x.disconnect(a, a.complete && a.progress == uploaded)
 	a.lease.End(cause, x.now())
 	*a = attempt{}
-	x.worker.attempts.put(a)
+	x.worker.attempts.Put(a)
 }

@@ -43,7 +43,9 @@ func Start(o Options) (*Engine, error) {
 	}
 	for i := range o.Loops {
 		l := &Loop{engine: e, index: i, now: clock.Now(), bell: make(chan struct{}, 1), alarm: time.NewTimer(0)}
-		l.buffers.trimmer.Bind(l, &l.buffers)
+		for class := range l.buffers {
+			l.buffers[class].Bind(l)
+		}
 		if !o.AlwaysBatch {
 			l.batchFrom = batchFrom
 		}

@@ -57,7 +57,7 @@ type Loop struct {
 	timers     timerHeap
 	readsLeft  int
 	shortWaits int
-	buffers    bufferPool
+	buffers    [bufferClasses]FreeList[Buffer]
 	stopped    bool
 	alarm      *time.Timer
 	arrived    []posted

@@ -153,3 +153,29 @@ func TestBusyConnectionTakesTurns(t *testing.T) {
 		}
 	})
 }
+
+func TestFreeListKeepsOnlyWhatTheLoadUses(t *testing.T) {
+	var list FreeList[int]
+	l := &Loop{now: 1}
+	list.Bind(l)
+	for range 10 {
+		list.Put(new(int))
+	}
+	for period, want := range []struct{ used, kept int }{{0, 10}, {3, 3}, {0, 0}} {
+		var taken []*int
+		for range want.used {
+			taken = append(taken, list.Get())
+		}
+		for _, value := range taken {
+			list.Put(value)
+		}
+		l.now = l.now.Add(spareIdle)
+		l.expireTimers()
+		if l.runReady(); len(list.free) != want.kept {
+			t.Errorf("after period %d it keeps %d, want %d", period, len(list.free), want.kept)
+		}
+	}
+	if l.timers.earliest() != clock.Never {
+		t.Error("an empty list still wakes the loop")
+	}
+}
