@@ -18,8 +18,9 @@ import (
 func TestSameAsHAProxy(t *testing.T) {
 	differential(t, &peer{
 		program: "haproxy", configFile: "haproxy.cfg",
-		prelude: "global\n nbthread 1\n maxconn 200\n stats socket {{dir}}/admin level admin\n stats socket {{dir}}/user level user\n" +
-			"defaults\n mode http\n timeout connect 5s\n timeout client 1m\n timeout server 1m\n",
+		// No timeout is short enough to end on a busy machine.
+		prelude: "global\n nbthread 1\n maxconn 200\n stats timeout 1m\n stats socket {{dir}}/admin level admin\n stats socket {{dir}}/user level user\n" +
+			"defaults\n mode http\n timeout connect 1m\n timeout check 1m\n timeout client 1m\n timeout server 1m\n",
 		start: func(s *side, program string) {
 			cmd := exec.CommandContext(s.t.Context(), program, "-db", "-f", "haproxy.cfg")
 			cmd.Dir = s.Dir

@@ -66,6 +66,7 @@ func TestHAProxySignals(t *testing.T) {
 	lb.Write("haproxy.cfg", "global\n daemon\n"+answering+"one\n")
 	process := lbtest.Spawn(t, asHAProxy(t, lb, "-W", "-db", "-f", "haproxy.cfg"))
 	awaitAnswer(t, lb, "one")
+	process.Await("the stats socket", func() bool { return askSocket(lb.Dir, "admin", "show version") != "" })
 	if info, err := os.Stat(filepath.Join(lb.Dir, "admin")); err != nil || info.Mode().Perm() != 0o640 {
 		t.Errorf("the stats socket: %v, %v", info, err)
 	}

@@ -158,7 +158,7 @@ func TestRedisCheckTellsRedisFromOtherServers(t *testing.T) {
 	cmd := exec.CommandContext(t.Context(), lbtest.Need(t, "redis-server"), "--bind", "127.0.0.1", "--port", lbtest.Port(redis), "--save", "")
 	cmd.Dir = t.TempDir()
 	lbtest.Spawn(t, cmd).WaitLog("Ready to accept")
-	lb := startHAProxyFile(t, "listen redis\n bind {{listen}}\n option redis-check\n default-server check inter 100\n server a "+redis+"\n server b "+other)
+	lb := startHAProxyFile(t, "listen redis\n bind {{listen}}\n option redis-check\n timeout check 1m\n default-server check inter 100\n server a "+redis+"\n server b "+other)
 	lb.AwaitState(status.Down, other)
 	lb.Await("Redis to pass", func() bool { return lb.Backend(redis).ProbesPassed > 0 })
 }
