@@ -2,8 +2,6 @@ package haproxy
 
 import (
 	"cmp"
-	"math/bits"
-	"net/netip"
 	"regexp"
 	"slices"
 	"strconv"
@@ -36,6 +34,9 @@ func (p *proxy) acl(l *line) {
 		p.acls[name][d] = append(tests, p.test(l, words, direction(d)))
 	}
 }
+
+// moreArguments reports whether a word is left before the line's condition.
+func (l *line) moreArguments() bool { return l.more() && l.peek() != "if" && l.peek() != "unless" }
 
 // condition reads an optional "if" or "unless" and the rest of the line.
 func (p *proxy) condition(l *line, d direction) config.Condition {
@@ -176,14 +177,6 @@ func (s *sample) matches(l *line, method string, fold bool, patterns []string) c
 	return config.Test(s.subject(), stringOperators[method], patterns...)
 }
 
-func each[T, U any](items []T, convert func(T) U) []U {
-	converted := make([]U, len(items))
-	for i, item := range items {
-		converted[i] = convert(item)
-	}
-	return converted
-}
-
 var numberOperators = map[string]string{"eq": "==", "ge": ">=", "gt": ">", "le": "<=", "lt": "<"}
 
 func compareNumbers(l *line, subject string, patterns []string) config.Condition {
@@ -215,33 +208,4 @@ func compareNumbers(l *line, subject string, patterns []string) config.Condition
 		}
 	}
 	return config.Any(tests...)
-}
-
-// network reads an address with an optional mask, which may be dotted.
-func (l *line) network(pattern string) string {
-	host, mask, hasMask := strings.Cut(strings.TrimSpace(pattern), "/")
-	if host == "localhost" || variable.MatchString(host) && l.loader.SyntaxOnly {
-		host = "127.0.0.1"
-	}
-	if hasMask {
-		host += "/" + maskBits(mask)
-	}
-	if _, err := config.ParsePrefix(host); err != nil {
-		l.failf("%q is not an IP address or range; lb does not resolve names in ACLs", pattern)
-	}
-	return host
-}
-
-// maskBits turns 255.255.0.0 into 16, and leaves anything else alone.
-func maskBits(mask string) string {
-	ip, err := netip.ParseAddr(mask)
-	if err != nil || !ip.Is4() {
-		return mask
-	}
-	b := ip.As4()
-	all := uint32(b[0])<<24 | uint32(b[1])<<16 | uint32(b[2])<<8 | uint32(b[3])
-	if ones := bits.LeadingZeros32(^all); ones == bits.OnesCount32(all) {
-		return strconv.Itoa(ones)
-	}
-	return mask
 }

@@ -2,10 +2,15 @@ package haproxy
 
 import (
 	"cmp"
+	"encoding/binary"
 	"hash/crc32"
+	"math/bits"
 	"net"
+	"net/netip"
 	"strconv"
 	"strings"
+
+	"lb/config"
 )
 
 // address is a socket's address as HAProxy writes it.
@@ -107,4 +112,37 @@ func (l *line) permissions() int {
 		l.failf("%q is not octal permissions, such as 660", word)
 	}
 	return int(mode)
+}
+
+func isIP(host string) bool {
+	_, err := netip.ParseAddr(host)
+	return err == nil
+}
+
+// network reads an address with an optional mask, which may be dotted.
+func (l *line) network(pattern string) string {
+	host, mask, hasMask := strings.Cut(strings.TrimSpace(pattern), "/")
+	if host == "localhost" || variable.MatchString(host) && l.loader.SyntaxOnly {
+		host = "127.0.0.1"
+	}
+	if hasMask {
+		host += "/" + maskBits(mask)
+	}
+	if _, err := config.ParsePrefix(host); err != nil {
+		l.failf("%q is not an IP address or range; lb does not resolve names in ACLs", pattern)
+	}
+	return host
+}
+
+// maskBits turns 255.255.0.0 into 16, and leaves anything else alone.
+func maskBits(mask string) string {
+	ip, err := netip.ParseAddr(mask)
+	if err != nil || !ip.Is4() {
+		return mask
+	}
+	all := binary.BigEndian.Uint32(ip.AsSlice())
+	if ones := bits.LeadingZeros32(^all); ones == bits.OnesCount32(all) {
+		return strconv.Itoa(ones)
+	}
+	return mask
 }

@@ -36,8 +36,6 @@ func newBackend() backend {
 	return backend{pool: pool, retryMethods: config.AllMethods, probe: probeSettings{Probe: config.Defaults[config.Probe]()}}
 }
 
-const ownHash = "a key stays on one server, but lb's consistent hash may choose another than HAProxy's did"
-
 var backendKeywords = []keyword[*proxy]{
 	{names: "server", where: backOnly | notInDefaults, apply: (*proxy).server},
 	{names: "server-template", where: backOnly | notInDefaults, apply: (*proxy).serverTemplate},
@@ -82,7 +80,7 @@ var backendKeywords = []keyword[*proxy]{
 	{names: "dynamic-cookie-key", class: noBearing, note: "lb's tokens need no key"},
 	{names: "option prefer-last-server", class: differs, note: "HAProxy takes it as a hint, and lb balances each request by itself"},
 	{names: "load-server-state-from-file, server-state-file-name", class: differs, note: stateInMemory},
-	{names: "source", class: refused, note: "lb connects from the address that the routing table gives"},
+	{names: "source", class: refused, note: noSource},
 	{names: "use-server", class: refused, note: "give the server a backend of its own, and choose that with use_backend"},
 	{names: "option persist", where: backOnly, class: differs, note: "a server that is down is not tried first; with a cookie it needs `option redispatch`", apply: func(p *proxy, l *line) {
 		p.persists = !l.off

@@ -40,10 +40,7 @@ func (p *proxy) bind(l *line) {
 			b.addresses, b.ports = append(b.addresses, a.listening()), append(b.ports, a.low)
 		}
 	}
-	for _, inherited := range l.loader.bindOptions {
-		options := *inherited
-		bindOptions.applyAll(b, []*line{&options})
-	}
+	bindOptions.applyAll(b, l.loader.bindOptions...)
 	bindOptions.apply(b, l)
 	switch {
 	case b.ssl && len(b.tls.Certs) == 0 && !l.loader.SyntaxOnly:
@@ -68,12 +65,6 @@ func (b *bind) listenerTLS() *config.ListenerTLS {
 	}
 	return &tls
 }
-
-const (
-	oldTLS       = "lb speaks only TLS 1.2 and 1.3"
-	ticketsStay  = "lb resumes sessions by tickets, whose keys it keeps in memory and rotates"
-	noRevocation = "lb checks no revocation lists; issue short-lived certificates or a new CA"
-)
 
 func (l *line) tlsVersion() config.TLSVersion {
 	switch version := l.choice("TLSv1.2", "TLSv1.3", "TLSv1.1", "TLSv1.0", "SSLv3"); {
@@ -156,5 +147,5 @@ var bindOptions = newOptions("bind option", []keyword[*bind]{
 	{names: "strict-sni", class: refused, note: "write `tcp-request content reject unless { ssl_fc_sni NAME... }`"},
 	{names: "interface, namespace", class: refused, note: "bind the interface's address"},
 	{names: "user, uid, group, gid", class: refused, note: "guard the socket by the permissions of its directory"},
-	{names: "generate-certificates, ca-sign-file, ca-sign-pass, accept-netscaler-cip", class: refused, note: "lb has no such feature"},
+	{names: "generate-certificates, ca-sign-file, ca-sign-pass, accept-netscaler-cip", class: refused, note: noFeature},
 })

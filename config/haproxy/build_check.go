@@ -25,6 +25,7 @@ func (p *proxy) checkOf(s *server) *config.Check {
 		check.Steps, check.Address, check.Port = settings.script, settings.Address, settings.Port
 	case "option external-check":
 		check.Command = []string{settings.command}
+	case "":
 	default:
 		check.Steps = settings.canned
 	}

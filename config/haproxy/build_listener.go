@@ -168,19 +168,6 @@ func (p *proxy) pagesOf(to *proxy, when config.Condition) []route {
 	return to.pageRoutes(when, to.requestRules())
 }
 
-func (p *proxy) monitorRules() []rule {
-	if p.monitorURI == "" {
-		return nil
-	}
-	asked := config.Test("target", "==", p.monitorURI)
-	var rules []rule
-	if len(p.monitorFails) > 0 {
-		rules = append(rules, rule{config.Rule{When: config.All(asked, config.Any(p.monitorFails...)), Deny: http.StatusServiceUnavailable}, p.at})
-	}
-	ready := cmp.Or(p.pages[http.StatusOK], statusPage(http.StatusOK, "Service ready."))
-	return append(rules, rule{config.Rule{When: asked, Reply: ready}, p.at})
-}
-
 // checkConnectionRules refuses, behind accept-proxy, what HAProxy would judge by the proxy's own address.
 func (p *proxy) checkConnectionRules() {
 	for _, r := range p.connection {
@@ -188,17 +175,6 @@ func (p *proxy) checkConnectionRules() {
 			p.loader.Errorf(r.at, "behind accept-proxy, lb's rules see only the address in the PROXY header; use tcp-request session, or a firewall for the proxy's own")
 		}
 	}
-}
-
-func (p *proxy) idRules() []rule {
-	if p.idFormat == "" {
-		return nil
-	}
-	rules := []rule{{config.Rule{SetVar: &config.Header{Name: "unique_id", Value: p.idFormat}}, p.at}}
-	if p.idHeader != "" {
-		rules = append(rules, rule{config.Rule{AddHeader: &config.Header{Name: p.idHeader, Value: "{" + uniqueID + "}"}}, p.at})
-	}
-	return rules
 }
 
 func (p *proxy) allBackendsClose() bool {
@@ -219,9 +195,4 @@ func leastOf[T ~int | ~int64](limits ...T) T {
 		return 0
 	}
 	return slices.Min(limits)
-}
-
-func isIP(host string) bool {
-	_, err := netip.ParseAddr(host)
-	return err == nil
 }

@@ -14,10 +14,14 @@ import (
 
 const longestQueue = 1_000_000
 
+// servesOthers reports whether a frontend other than the proxy itself can send it traffic.
+func (p *proxy) servesOthers() bool {
+	return slices.ContainsFunc(p.users, func(user *proxy) bool { return user != p })
+}
+
 // needsPool is false for a listen section that only serves pages or chooses other backends.
 func (p *proxy) needsPool() bool {
-	return !p.front || len(p.servers) > 0 || slices.ContainsFunc(p.users, func(user *proxy) bool { return user != p }) ||
-		slices.ContainsFunc(p.switches, func(s *backendSwitch) bool { return s.to == p })
+	return !p.front || len(p.servers) > 0 || p.servesOthers() || slices.ContainsFunc(p.switches, func(s *backendSwitch) bool { return s.to == p })
 }
 
 func (p *proxy) buildPool() {
@@ -31,7 +35,7 @@ func (p *proxy) buildPool() {
 	p.buildRetry()
 	p.buildBackends()
 	if p.mode == config.ModeTCP {
-		if i := slices.IndexFunc(p.content, func(r rule) bool { return !r.Stop }); i >= 0 && slices.ContainsFunc(p.users, func(user *proxy) bool { return user != p }) {
+		if i := slices.IndexFunc(p.content, func(r rule) bool { return !r.Stop }); i >= 0 && p.servesOthers() {
 			ld.Errorf(p.content[i].at, "in TCP mode lb runs tcp-request rules only where the client connects; move this to the frontend")
 		}
 		return
@@ -40,7 +44,7 @@ func (p *proxy) buildPool() {
 	pool.KeepAlive = !p.closesServer && !p.neverReuses && !slices.ContainsFunc(p.users, func(user *proxy) bool { return user.closesServer })
 	var request, response []rule
 	// A listen section's rules have already run for its own clients.
-	if !p.front || slices.ContainsFunc(p.users, func(user *proxy) bool { return user != p }) {
+	if !p.front || p.servesOthers() {
 		var fromOthers config.Condition
 		if len(p.binds) > 0 {
 			fromOthers = config.Test("listener", "!=", p.name)
@@ -51,26 +55,6 @@ func (p *proxy) buildPool() {
 	}
 	pool.Request = ld.placeRules(p.sequence(request, p.addressRules(), p.forwardedRules()), "pool", p.name, "request")
 	pool.Response = ld.placeRules(response, "pool", p.name, "response")
-}
-
-// addressRules add X-Forwarded-For and X-Original-To, last, as each frontend and the backend say together.
-func (p *proxy) addressRules() []rule {
-	users := p.users
-	if len(users) == 0 {
-		users = []*proxy{p}
-	}
-	byUser := each(users, func(user *proxy) []rule {
-		rules := append(addressRule(user.forwardFor, p.forwardFor), addressRule(user.originalTo, p.originalTo)...)
-		return each(rules, func(r config.Rule) rule { return rule{r, p.at} })
-	})
-	if !slices.ContainsFunc(byUser, func(rules []rule) bool { return !reflect.DeepEqual(rules, byUser[0]) }) {
-		return byUser[0]
-	}
-	var rules []rule
-	for i, user := range users {
-		rules = append(rules, provided(config.Test("listener", "==", user.name), byUser[i])...)
-	}
-	return rules
 }
 
 func (p *proxy) buildTimeouts() {

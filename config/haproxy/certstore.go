@@ -17,7 +17,7 @@ func (s *section) certStore(l *line) {
 	if l.more() {
 		store.name = l.word("")
 	}
-	certStoreKeywords.applyAll(store, s.lines)
+	certStoreKeywords.applyAll(store, s.lines...)
 }
 
 var certStoreKeywords = newTable("crt-store keyword", []keyword[*certStore]{

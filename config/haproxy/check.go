@@ -2,9 +2,7 @@ package haproxy
 
 import (
 	"cmp"
-	"encoding/binary"
 	"net/url"
-	"regexp"
 	"strings"
 
 	"lb/config"
@@ -28,11 +26,23 @@ type probeSettings struct {
 	ownStatus bool
 }
 
+// choose makes the line's option the kind of check, or after "no" a bare connect.
+func (probe *probeSettings) choose(l *line) {
+	if probe.kind = l.keyword; l.off {
+		probe.kind = ""
+	}
+}
+
+func (probe *probeSettings) forgetConnect() {
+	probe.connects, probe.Address, probe.Port, probe.ssl = 0, "", 0, false
+}
+
 // httpCheck wraps a keyword of HTTP checks. A proxy's first one drops the http-check lines of its defaults.
 func httpCheck(apply func(*probeSettings, *line)) func(*proxy, *line) {
 	return func(p *proxy, l *line) {
 		if probe := &p.probe; p.overrides(l, "http-check") {
-			probe.Expectations, probe.ownStatus, probe.connects = config.Defaults[config.Expectations](), false, 0
+			probe.Expectations, probe.ownStatus = config.Defaults[config.Expectations](), false
+			probe.forgetConnect()
 			if l.keyword != "http-check expect" {
 				probe.sent = nil
 				probe.resetRequest()
@@ -45,19 +55,11 @@ func httpCheck(apply func(*probeSettings, *line)) func(*proxy, *line) {
 func tcpCheck(apply func(*probeSettings, *line)) func(*proxy, *line) {
 	return func(p *proxy, l *line) {
 		if p.overrides(l, "tcp-check") {
-			p.probe.script, p.probe.connects = nil, 0
+			p.probe.script = nil
+			p.probe.forgetConnect()
 		}
 		apply(&p.probe, l)
 	}
-}
-
-// protocolCheck is an option that stands for a fixed dialogue.
-func protocolCheck(steps func(l *line) []config.ProbeStep) func(*proxy, *line) {
-	return func(p *proxy, l *line) { p.probe.kind, p.probe.canned = l.keyword, steps(l) }
-}
-
-func expectRegex(pattern string) []config.Expect {
-	return []config.Expect{{Matches: regexp.MustCompile(pattern)}}
 }
 
 var checkKeywords = []keyword[*proxy]{
@@ -66,7 +68,7 @@ var checkKeywords = []keyword[*proxy]{
 	{names: "http-check expect", where: backOnly, apply: httpCheck((*probeSettings).expectHTTP)},
 	{names: "http-check connect", note: "one to a check", where: backOnly, apply: httpCheck((*probeSettings).connect)},
 	{names: "http-check disable-on-404", where: backOnly, apply: func(p *proxy, _ *line) { p.probe.drainOn404 = true }},
-	{names: "option tcp-check, option external-check", where: backOnly, apply: func(p *proxy, l *line) { p.probe.kind = l.keyword }},
+	{names: "option tcp-check, option external-check", where: backOnly, apply: func(p *proxy, l *line) { p.probe.choose(l) }},
 	{names: "tcp-check connect", note: "one to a check", where: backOnly, apply: tcpCheck((*probeSettings).connect)},
 	{names: "tcp-check send, tcp-check send-binary", where: backOnly, apply: tcpCheck(func(probe *probeSettings, l *line) {
 		step := config.ProbeStep{Send: l.word("what to send")}
@@ -90,29 +92,6 @@ var checkKeywords = []keyword[*proxy]{
 			p.probe.command = l.path("", p.probe.command)
 		}
 	}},
-	{names: "option redis-check", where: backOnly, apply: protocolCheck(func(*line) []config.ProbeStep {
-		return []config.ProbeStep{{Send: "*1\r\n$4\r\nPING\r\n", Expect: []config.Expect{{Contains: "+PONG\r\n"}}}}
-	})},
-	{names: "option smtpchk", where: backOnly, apply: protocolCheck(func(l *line) []config.ProbeStep {
-		hello, accepted := cmp.Or(strings.Join(l.rest(), " "), "HELO localhost"), expectRegex(`(?m)^2\d\d[ \r]`)
-		return []config.ProbeStep{{Expect: accepted}, {Send: hello + "\r\n", Expect: accepted}, {Send: "QUIT\r\n"}}
-	})},
-	{names: "option pgsql-check", where: backOnly, apply: protocolCheck(func(l *line) []config.ProbeStep {
-		l.choice("user")
-		startup := "\x00\x03\x00\x00user\x00" + l.word("a user") + "\x00\x00"
-		packet := string(binary.BigEndian.AppendUint32(nil, uint32(4+len(startup)))) + startup
-		return []config.ProbeStep{{SendHex: config.Hex(packet), Expect: expectRegex(`^R\x00\x00\x00`)}}
-	})},
-	{names: "option mysql-check", where: backOnly, apply: protocolCheck(mysqlCheck)},
-	{names: "option ldap-check", where: backOnly, apply: protocolCheck(func(*line) []config.ProbeStep {
-		const anonymousBind, success = "\x30\x0c\x02\x01\x01\x60\x07\x02\x01\x03\x04\x00\x80\x00", "\x0a\x01\x00"
-		return []config.ProbeStep{{SendHex: anonymousBind, Expect: []config.Expect{{ContainsHex: success}}}}
-	})},
-	{names: "option ssl-hello-chk", where: backOnly, apply: protocolCheck(func(*line) []config.ProbeStep {
-		// A ClientHello with one cipher. Either a ServerHello or an alert shows that TLS is spoken.
-		hello := "\x16\x03\x00\x00\x2d\x01\x00\x00\x29\x03\x03" + strings.Repeat("lb", 16) + "\x00\x00\x02\xc0\x2f\x01\x00"
-		return []config.ProbeStep{{SendHex: config.Hex(hello), Expect: expectRegex(`^[\x15\x16]`)}}
-	})},
 	{names: "http-check comment, tcp-check comment", class: noBearing},
 	{names: "http-check send-state", class: differs, note: "checks carry no X-Haproxy-Server-State header"},
 	{names: "external-check path", class: differs, note: "the command gets lb's own PATH"},
@@ -122,31 +101,13 @@ var checkKeywords = []keyword[*proxy]{
 	},
 }
 
-// mysqlCheck reads the greeting and, given a user, logs in with no password and quits.
-func mysqlCheck(l *line) []config.ProbeStep {
-	steps := []config.ProbeStep{{Expect: expectRegex(`^(?s:.{1,3})\x00\x0a`)}}
-	if !l.accept("user") {
-		return steps
-	}
-	const capabilities, largestPacket, utf8 = "\x00\x82\x00\x00", "\x00\x00\x00\x01", "\x21"
-	login := capabilities + largestPacket + utf8 + strings.Repeat("\x00", 23) + l.word("a user") + "\x00\x00"
-	l.accept("post-41", "pre-41")
-	const secondPacket = 1 << 24
-	header := binary.LittleEndian.AppendUint32(nil, uint32(len(login))|secondPacket)
-	return append(steps,
-		config.ProbeStep{SendHex: config.Hex(string(header) + login), Expect: []config.Expect{{ContainsHex: "\x00\x00\x02\x00"}}},
-		config.ProbeStep{SendHex: "\x01\x00\x00\x00\x01"})
-}
-
 func (probe *probeSettings) resetRequest() {
 	probe.Method, probe.Path, probe.HTTPVersion = "OPTIONS", "/", config.ProbeHTTP10
 	probe.Host, probe.Headers, probe.Body = "", nil, ""
 }
 
 func (probe *probeSettings) httpchk(l *line) {
-	if probe.kind = l.keyword; l.off {
-		probe.kind = ""
-	}
+	probe.choose(l)
 	probe.resetRequest()
 	probe.readRequestLine(l)
 	if probe.sent != nil {

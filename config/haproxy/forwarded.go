@@ -2,6 +2,8 @@ package haproxy
 
 import (
 	"cmp"
+	"reflect"
+	"slices"
 
 	"lb/config"
 )
@@ -58,4 +60,24 @@ func (p *proxy) forwardedRules() []rule {
 	}
 	const value = `proto=http{tls|replace(0,'')|replace(1,s)};for={client|replace('^(.*:.*)$','"[${1}]"')}`
 	return []rule{{config.Rule{AddHeader: &config.Header{Name: "Forwarded", Value: value}}, p.at}}
+}
+
+// addressRules add X-Forwarded-For and X-Original-To, last, as each frontend and the backend say together.
+func (p *proxy) addressRules() []rule {
+	users := p.users
+	if len(users) == 0 {
+		users = []*proxy{p}
+	}
+	byUser := each(users, func(user *proxy) []rule {
+		rules := append(addressRule(user.forwardFor, p.forwardFor), addressRule(user.originalTo, p.originalTo)...)
+		return each(rules, func(r config.Rule) rule { return rule{r, p.at} })
+	})
+	if !slices.ContainsFunc(byUser, func(rules []rule) bool { return !reflect.DeepEqual(rules, byUser[0]) }) {
+		return byUser[0]
+	}
+	var rules []rule
+	for i, user := range users {
+		rules = append(rules, provided(config.Test("listener", "==", user.name), byUser[i])...)
+	}
+	return rules
 }

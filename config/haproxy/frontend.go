@@ -50,6 +50,6 @@ var frontendKeywords = []keyword[*proxy]{
 	{names: "monitor fail", where: frontOnly | httpOnly, apply: func(p *proxy, l *line) {
 		p.monitorFails = append(p.monitorFails, p.condition(l, onRequest))
 	}},
-	{names: "rate-limit sessions", class: differs, note: "lb does not pace new connections; `maxconn` still bounds them"},
+	{names: "rate-limit sessions", class: differs, note: noPacing},
 	{names: "monitor-net", class: refused, note: "use monitor-uri, or http-request return with a condition on src"},
 }

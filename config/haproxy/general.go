@@ -10,11 +10,6 @@ func timeout(name string) func(*proxy, *line) {
 	return func(p *proxy, l *line) { p.timeouts[name] = l.duration() }
 }
 
-const (
-	stateInMemory = "lb keeps backends' state across reloads by itself, and not across restarts"
-	caseKept      = "lb passes header names on in the case in which they came"
-)
-
 var generalKeywords = []keyword[*proxy]{
 	{names: "mode", where: earliest, apply: func(p *proxy, l *line) {
 		if l.peek() == "health" {
@@ -81,8 +76,8 @@ var generalKeywords = []keyword[*proxy]{
 		class: differs, note: "lb still refuses malformed messages",
 	},
 	{names: "option h1-case-adjust-bogus-client, option h1-case-adjust-bogus-server", class: differs, note: caseKept},
-	{names: "email-alert", class: differs, note: "lb sends no mail; it can call a webhook on state changes"},
-	{names: "filter spoe, filter fcgi-app, filter opentracing, filter bwlim-in, filter bwlim-out, use-fcgi-app", class: refused, note: "lb has no such feature"},
+	{names: "email-alert", class: differs, note: noMail},
+	{names: "filter spoe, filter fcgi-app, filter opentracing, filter bwlim-in, filter bwlim-out, use-fcgi-app", class: refused, note: noFeature},
 	{
 		names: "option http_proxy, option http-use-proxy-header, option transparent, transparent",
 		class: refused, note: "lb is no forward or transparent proxy; name the servers",

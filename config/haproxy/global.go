@@ -1,6 +1,7 @@
 package haproxy
 
 import (
+	"maps"
 	"os"
 	"path/filepath"
 	"slices"
@@ -8,12 +9,6 @@ import (
 	"time"
 
 	"lb/config"
-)
-
-const (
-	noLua      = "lb runs no Lua; most scripts can be written as http-request rules"
-	goCiphers  = "lb offers Go's TLS ciphers and curves, all with forward secrecy, and not this list"
-	minRefresh = 10 * time.Millisecond
 )
 
 // global is what the global section says that is not put straight into the model.
@@ -52,14 +47,12 @@ var envKeywords = newTable("global keyword", []keyword[*loader]{
 		}
 	}},
 	{names: "resetenv", apply: func(ld *loader, l *line) {
-		kept := l.rest()
+		kept, names := l.rest(), slices.Collect(maps.Keys(ld.env))
 		for _, entry := range os.Environ() {
 			name, _, _ := strings.Cut(entry, "=")
-			if _, changed := ld.env[name]; !changed && !slices.Contains(kept, name) {
-				ld.env[name] = nil
-			}
+			names = append(names, name)
 		}
-		for name := range ld.env {
+		for _, name := range names {
 			if !slices.Contains(kept, name) {
 				ld.env[name] = nil
 			}
@@ -125,7 +118,7 @@ var globalKeywords = newTable("global keyword", envKeywords.rows, []keyword[*loa
 			"ssl-default-server-ciphers, ssl-default-server-ciphersuites, ssl-default-server-curves, ssl-default-server-sigalgs, ssl-default-server-client-sigalgs, ssl-security-level",
 		class: differs, note: goCiphers,
 	},
-	{names: "maxconnrate, maxsessrate, maxsslrate, maxsslconn", class: differs, note: "lb does not pace new connections; `maxconn` still bounds them"},
+	{names: "maxconnrate, maxsessrate, maxsslrate, maxsslconn", class: differs, note: noPacing},
 	{names: "log-tag, log-send-hostname", class: differs, note: "syslog lines carry lb's own tag and host name"},
 	{names: "server-state-file, server-state-base, stats-file", class: differs, note: stateInMemory},
 	{names: "h1-case-adjust, h1-case-adjust-file", class: differs, note: caseKept},
@@ -135,13 +128,6 @@ var globalKeywords = newTable("global keyword", envKeywords.rows, []keyword[*loa
 	{names: "set-var, set-var-fmt", class: refused, note: "lb has no process-wide variables; use setenv"},
 	{names: "51degrees-*, deviceatlas-*, wurfl-*", class: refused, note: "lb has no device detection"},
 })
-
-// remainder takes the rest of the line, to be read later.
-func (l *line) remainder() *line {
-	later := *l
-	later.words = l.rest()
-	return &later
-}
 
 func (ld *loader) statsSocket(l *line) {
 	socket := config.Defaults[config.StatsSocket]()

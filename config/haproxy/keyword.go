@@ -15,6 +15,24 @@ const (
 	refused   = directive.Refused
 )
 
+// The notes that several rows share.
+const (
+	noLua         = "lb runs no Lua; most scripts can be written as http-request rules"
+	noFeature     = "lb has no such feature"
+	noMail        = "lb sends no mail; it can call a webhook on state changes"
+	noCaching     = "nothing is cached; a TOML route has `cache = true`"
+	noPacing      = "lb does not pace new connections; `maxconn` still bounds them"
+	noSource      = "lb connects from the address that the routing table gives"
+	noTLVs        = "the PROXY header carries only the addresses"
+	noRevocation  = "lb checks no revocation lists; issue short-lived certificates or a new CA"
+	oldTLS        = "lb speaks only TLS 1.2 and 1.3"
+	goCiphers     = "lb offers Go's TLS ciphers and curves, all with forward secrecy, and not this list"
+	ticketsStay   = "lb resumes sessions by tickets, whose keys it keeps in memory and rotates"
+	stateInMemory = "lb keeps backends' state across reloads by itself, and not across restarts"
+	caseKept      = "lb passes header names on in the case in which they came"
+	ownHash       = "a key stays on one server, but lb's consistent hash may choose another than HAProxy's did"
+)
+
 // keyword is a row of a table: what some keywords do to a T.
 type keyword[T any] struct {
 	// names are separated by ", ". A name may have several words, or end in * to match by prefix.
@@ -116,16 +134,20 @@ func (t *table[T]) run(row *keyword[T], target T, l *line) {
 
 // apply reads one keyword from the line, or in a table of options all of them.
 func (t *table[T]) apply(target T, l *line) {
-	for first := !t.options; first || t.options && l.more(); first = false {
+	for !t.options || l.more() {
 		if row := t.find(l); row != nil {
 			t.run(row, target, l)
+		}
+		if !t.options {
+			return
 		}
 	}
 }
 
-// applyAll applies whole lines and reports their failures.
-func (t *table[T]) applyAll(target T, lines []*line) {
+// applyAll applies whole lines and reports their failures. The lines can be applied again.
+func (t *table[T]) applyAll(target T, lines ...*line) {
 	for _, l := range lines {
+		l = new(*l)
 		t.apply(target, l)
 		l.end()
 		l.report()

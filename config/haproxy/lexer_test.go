@@ -3,6 +3,7 @@ package haproxy
 import (
 	"slices"
 	"testing"
+	"time"
 )
 
 func TestSplitWords(t *testing.T) {
@@ -26,6 +27,16 @@ func TestSplitWords(t *testing.T) {
 	} {
 		if got, err := splitWords(text, lookup); err != nil || !slices.Equal(got, want) {
 			t.Errorf("%s: got %q, %v; want %q", text, got, err, want)
+		}
+	}
+}
+
+func TestTimeUnitsMayBeSpelledOut(t *testing.T) {
+	for word, want := range map[string]time.Duration{
+		"250": 250 * time.Millisecond, "15min": 15 * time.Minute, "10sec": 10 * time.Second, "5msec": 5 * time.Millisecond, "2hours": 2 * time.Hour,
+	} {
+		if got := new(line).parseDuration(word); got != want {
+			t.Errorf("%s is %v, want %v", word, got, want)
 		}
 	}
 }

@@ -141,6 +141,13 @@ func (l *line) rest() []string {
 	return words
 }
 
+// remainder takes the rest of the line, to be read later.
+func (l *line) remainder() *line {
+	later := *l
+	later.words = l.rest()
+	return &later
+}
+
 // end refuses words that nothing has read.
 func (l *line) end() {
 	if l.more() {

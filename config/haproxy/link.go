@@ -10,12 +10,11 @@ import (
 func (ld *loader) link() {
 	frontends := map[string]*proxy{}
 	for _, p := range ld.proxies {
-		for names, has := range map[*map[string]*proxy]bool{&frontends: p.front, &ld.backends: p.back} {
-			if other := (*names)[p.name]; has && other != nil && p.name != "" {
-				ld.Errorf(p.at, "%s has the name %q too", other.at, p.name)
-			} else if has {
-				(*names)[p.name] = p
-			}
+		if p.front {
+			p.claimName(frontends)
+		}
+		if p.back {
+			p.claimName(ld.backends)
 		}
 	}
 	ld.proxies = slices.DeleteFunc(ld.proxies, func(p *proxy) bool { return p.disabled })
@@ -24,6 +23,14 @@ func (ld *loader) link() {
 			p.link()
 		}
 		p.checkHTTPFetches()
+	}
+}
+
+func (p *proxy) claimName(among map[string]*proxy) {
+	if other := among[p.name]; other != nil && p.name != "" {
+		p.loader.Errorf(p.at, "%s has the name %q too", other.at, p.name)
+	} else {
+		among[p.name] = p
 	}
 }
 
@@ -83,76 +90,4 @@ func (p *proxy) targets(s *backendSwitch) []*proxy {
 		return nil
 	}
 	return []*proxy{s.to}
-}
-
-// sequence joins lists of rules. A stop ends only its own list, so where
-// another follows, it becomes a variable that the rest of its list tests.
-func (p *proxy) sequence(lists ...[]rule) []rule {
-	lists = slices.DeleteFunc(slices.Clone(lists), func(list []rule) bool { return len(list) == 0 })
-	var joined []rule
-	for i, list := range lists {
-		var running config.Condition
-		var marker string
-		for n, r := range list {
-			r.When = config.All(running, r.When)
-			switch {
-			case r.Stop && n == len(list)-1:
-				continue
-			case r.Stop && i < len(lists)-1:
-				if marker == "" {
-					marker = p.loader.newVariable("allowed")
-				}
-				r.Stop, r.SetVar = false, &config.Header{Name: marker, Value: "1"}
-				running = config.Condition("not var." + marker)
-			}
-			joined = append(joined, r)
-		}
-	}
-	return joined
-}
-
-// provided limits rules to a condition.
-func provided(when config.Condition, rules []rule) []rule {
-	return each(rules, func(r rule) rule {
-		r.When = config.All(when, r.When)
-		return r
-	})
-}
-
-// placeRules records where the rules at a path of the model were written, and gives them in the model's form.
-func (ld *loader) placeRules(rules []rule, path ...any) []config.Rule {
-	placed := make([]config.Rule, len(rules))
-	for i, r := range rules {
-		if !ld.afford(r.at, itemCost+len(r.When)) {
-			return nil
-		}
-		ld.Place(r.at, append(path, i)...)
-		placed[i] = r.Rule
-	}
-	return placed
-}
-
-// requestRules gives a proxy's rules up to its stats page.
-func (p *proxy) requestRules() []rule {
-	if p.mode == config.ModeTCP {
-		return nil
-	}
-	return p.sequence(p.content, p.requestCounts, p.request, p.oldRequest, p.addRequest)
-}
-
-// redirectRules come after the proxy's own pages.
-func (p *proxy) redirectRules() []rule {
-	var when config.Condition
-	if p.stats.enabled {
-		when = config.Not(p.statsRequest())
-	}
-	for _, metrics := range p.metrics {
-		when = config.All(when, config.Not(metrics.When))
-	}
-	return provided(when, p.redirects)
-}
-
-// responseRules gives a proxy's rules for the servers' responses.
-func (p *proxy) responseRules() []rule {
-	return provided("from_backend", p.sequence(p.captureRules[onResponse], p.response, p.oldResponse, p.addedLast))
 }

@@ -37,13 +37,13 @@ type loader struct {
 	proxies    []*proxy
 	backends   map[string]*proxy
 
-	lists      map[string]string
-	stored     map[string]config.KeyPair
-	resolvers  map[string]*config.DNS
-	userlists  map[string]*userlist
-	errorSets  map[string]errorPages
-	stickTable map[string]*stickTable
-	trackers   map[string][]tracker
+	lists       map[string]string
+	stored      map[string]config.KeyPair
+	resolvers   map[string]*config.DNS
+	userlists   map[string]*userlist
+	errorSets   map[string]errorPages
+	stickTables map[string]*stickTable
+	trackers    map[string][]tracker
 }
 
 // Load reads files, and the *.cfg files of directories, as one config.
@@ -67,15 +67,15 @@ func Load(paths []string, options config.Options) (*config.Loaded, error) {
 
 func newLoader(name string, options config.Options) *loader {
 	return &loader{
-		Draft:      config.NewDraft(name, options),
-		env:        map[string]*string{},
-		backends:   map[string]*proxy{},
-		lists:      map[string]string{},
-		stored:     map[string]config.KeyPair{},
-		resolvers:  map[string]*config.DNS{},
-		userlists:  map[string]*userlist{},
-		errorSets:  map[string]errorPages{},
-		stickTable: map[string]*stickTable{},
+		Draft:       config.NewDraft(name, options),
+		env:         map[string]*string{},
+		backends:    map[string]*proxy{},
+		lists:       map[string]string{},
+		stored:      map[string]config.KeyPair{},
+		resolvers:   map[string]*config.DNS{},
+		userlists:   map[string]*userlist{},
+		errorSets:   map[string]errorPages{},
+		stickTables: map[string]*stickTable{},
 	}
 }
 

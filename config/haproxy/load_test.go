@@ -141,6 +141,22 @@ func FuzzLoad(f *testing.F) {
 	})
 }
 
+func FuzzServer(f *testing.F) {
+	for _, seed := range []string{
+		"", "127.0.0.1:80 weight 2 backup maxconn 9", "[::1]:80 check inter 2s rise 1 fall 0 port 81", "web:80 check track b/s",
+		"/run/web.sock agent-check agent-port 1", "a:1-2 ssl verify none sni str(a) crt @a", "$HOME:80 resolvers dns",
+	} {
+		f.Add(seed)
+	}
+	f.Fuzz(func(t *testing.T, text string) {
+		pool := newBackend().pool
+		b, err := Server("s", strings.Fields(text), &pool)
+		if _, badAddress := config.BackendAddress(b.Address); err == nil && (badAddress != nil || !b.Disabled || b.Check.Interval <= 0) {
+			t.Errorf("accepted %+v", b)
+		}
+	})
+}
+
 func BenchmarkTenThousandServers(b *testing.B) {
 	for _, perBackend := range []int{10_000, 5} {
 		var text strings.Builder

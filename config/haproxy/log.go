@@ -80,6 +80,9 @@ func usesFormat(format string) func(*proxy, *line) {
 		if l.accept("clf") && format == httpLog {
 			chosen.words[0] = clfLog
 		}
+		if l.off {
+			p.logFormat = nil
+		}
 	}
 }
 

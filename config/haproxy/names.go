@@ -45,3 +45,11 @@ func (ld *loader) newVariable(purpose string) string {
 	ld.variables++
 	return purpose + "_" + strconv.Itoa(ld.variables)
 }
+
+func each[T, U any](items []T, convert func(T) U) []U {
+	converted := make([]U, len(items))
+	for i, item := range items {
+		converted[i] = convert(item)
+	}
+	return converted
+}

@@ -69,7 +69,7 @@ func (p *proxy) overrides(l *line, group string) bool {
 }
 
 var proxyKeywords = newTable("keyword",
-	generalKeywords, frontendKeywords, backendKeywords, checkKeywords, ruleKeywords,
+	generalKeywords, frontendKeywords, backendKeywords, checkKeywords, protocolKeywords, ruleKeywords,
 	legacyKeywords, pageKeywords, stickKeywords, statsKeywords, logKeywords)
 
 // applyProxies reads every proxy. A defaults section is read on its own, for

@@ -34,7 +34,7 @@ func (a *action) redirect(l *line, parse func(string) config.Template) {
 	reply := &config.Reply{Status: http.StatusFound}
 	var kind, text string
 	target, slash := config.Template("{target}"), config.Template("")
-	for l.more() && l.peek() != "if" && l.peek() != "unless" {
+	for l.moreArguments() {
 		switch option := l.choice("location", "prefix", "scheme", "code", "drop-query", "append-slash", "set-cookie", "clear-cookie", "ignore-empty"); option {
 		case "code":
 			reply.Status, _ = strconv.Atoi(l.choice("302", "301", "303", "307", "308"))
@@ -101,7 +101,7 @@ func (a *action) answer(l *line, status int, errorPage bool) {
 // when the proxy's error page for the status is meant.
 func (a *action) readReply(l *line, status int, errorPage bool) (reply *config.Reply, ownPage bool) {
 	reply, ownPage = &config.Reply{Status: status}, !errorPage
-	for l.more() && l.peek() != "if" && l.peek() != "unless" {
+	for l.moreArguments() {
 		switch option := l.choice("status", "deny_status", "content-type", "string", "lf-string", "file", "lf-file", "hdr", "errorfile", "errorfiles", "default-errorfiles"); option {
 		case "status", "deny_status":
 			reply.Status = l.status()

@@ -82,7 +82,7 @@ var ruleKeywords = []keyword[*proxy]{
 
 // skipArguments passes over an action's words, up to its condition.
 func skipArguments(_ *action, l *line) {
-	for l.more() && l.peek() != "if" && l.peek() != "unless" {
+	for l.moreArguments() {
 		l.word("")
 	}
 }
@@ -134,7 +134,7 @@ var httpActions = []keyword[*action]{
 	}},
 	{names: "replace-header", apply: (*action).replaceHeader},
 	{names: "replace-value", class: differs, note: "a line with several comma-separated values is matched as one", apply: (*action).replaceHeader},
-	{names: "cache-use, cache-store", class: differs, note: "nothing is cached; a TOML route has `cache = true`", apply: skipArguments},
+	{names: "cache-use, cache-store", class: differs, note: noCaching, apply: skipArguments},
 	{names: "wait-for-body", class: differs, note: "lb streams a body as it arrives", apply: skipArguments},
 }
 

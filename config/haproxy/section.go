@@ -3,6 +3,7 @@ package haproxy
 import (
 	"slices"
 	"strings"
+	"time"
 
 	"lb/config"
 )
@@ -16,18 +17,18 @@ type section struct {
 
 // sectionKinds says what becomes of each kind of section. Proxies come after all the others.
 var sectionKinds = newTable("section", []keyword[*section]{
-	{names: "global", apply: func(s *section, l *line) { globalKeywords.applyAll(l.loader, s.lines) }},
+	{names: "global", apply: func(s *section, l *line) { globalKeywords.applyAll(l.loader, s.lines...) }},
 	{names: "defaults, frontend, backend, listen", apply: func(_ *section, l *line) { l.rest() }},
 	{names: "resolvers", apply: (*section).resolvers},
 	{names: "userlist", apply: (*section).userlist},
 	{names: "http-errors", apply: (*section).httpErrors},
 	{names: "crt-store", apply: (*section).certStore},
 	{names: "peers", class: differs, note: "lb keeps its counters to itself; affinity by hash needs no sharing"},
-	{names: "mailers", class: differs, note: "lb sends no mail; it can call a webhook on state changes"},
-	{names: "cache", class: differs, note: "nothing is cached; a TOML route has `cache = true`"},
+	{names: "mailers", class: differs, note: noMail},
+	{names: "cache", class: differs, note: noCaching},
 	{names: "program", class: differs, note: "the program is not started; run it from your service manager"},
 	{names: "ring, traces, log-profile", class: noBearing},
-	{names: "log-forward, fcgi-app, acme", class: refused, note: "lb has no such feature"},
+	{names: "log-forward, fcgi-app, acme", class: refused, note: noFeature},
 })
 
 // add files a line under its section.
@@ -58,16 +59,17 @@ func (l *line) detach() *line {
 
 func (ld *loader) applySections() {
 	for _, s := range ld.sections {
-		header := *s.header
-		sectionKinds.applyAll(s, []*line{&header})
+		sectionKinds.applyAll(s, s.header)
 	}
 }
 
 func (s *section) resolvers(l *line) {
 	dns := config.Defaults[config.DNS]()
 	l.loader.resolvers[l.word("a name")] = &dns
-	resolverKeywords.applyAll(&dns, s.lines)
+	resolverKeywords.applyAll(&dns, s.lines...)
 }
+
+const minRefresh = 10 * time.Millisecond
 
 var resolverKeywords = newTable("resolvers keyword", []keyword[*config.DNS]{
 	{names: "nameserver", apply: func(dns *config.DNS, l *line) {
@@ -95,7 +97,7 @@ func (s *section) userlist(l *line) {
 	name := l.word("a name")
 	l.loader.userlists[name] = list
 	l.loader.Place(l.at, "users", identifier(name))
-	userlistKeywords.applyAll(list, s.lines)
+	userlistKeywords.applyAll(list, s.lines...)
 }
 
 var userlistKeywords = newTable("userlist keyword", []keyword[*userlist]{
@@ -156,7 +158,7 @@ func only(passwords map[string]string, members []string) map[string]string {
 func (s *section) httpErrors(l *line) {
 	pages := errorPages{}
 	l.loader.errorSets[l.word("a name")] = pages
-	httpErrorsKeywords.applyAll(pages, s.lines)
+	httpErrorsKeywords.applyAll(pages, s.lines...)
 }
 
 var httpErrorsKeywords = newTable("http-errors keyword", []keyword[errorPages]{{names: "errorfile", apply: errorPages.errorfile}})

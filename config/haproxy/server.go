@@ -57,10 +57,7 @@ func (p *proxy) readServer(l *line) *server {
 	} else {
 		s = server{backend: config.Defaults[config.Backend](), check: config.Defaults[config.Check](), agent: config.Defaults[config.Agent]()}
 		s.verify, s.proxy, s.errorLimit, s.family = !l.loader.skipServerVerify, config.ProxyOff, 10, config.FamilyAny
-		for _, inherited := range l.loader.serverOptions {
-			options := *inherited
-			serverOptions.applyAll(&s, []*line{&options})
-		}
+		serverOptions.applyAll(&s, l.loader.serverOptions...)
 	}
 	s.at = l.at
 	serverOptions.apply(&s, l)
@@ -185,12 +182,10 @@ var serverOptions = newOptions("server option", []keyword[*server]{
 	{names: "ciphers, ciphersuites, curves, sigalgs, client-sigalgs", class: differs, note: goCiphers, args: 1},
 	{names: "force-sslv3, force-tlsv10, force-tlsv11", class: refused, note: oldTLS},
 	{names: "crl-file", class: refused, note: noRevocation},
-	{names: "source, usesrc, namespace, socks4, check-via-socks4", class: refused, note: "lb connects from the address that the routing table gives"},
+	{names: "source, usesrc, namespace, socks4, check-via-socks4", class: refused, note: noSource},
 	{names: "redir", class: refused, note: "write it as a redirect rule"},
 	{names: "non-stick", class: refused, note: "lb's affinity is a hash over all the servers; make this one a backup"},
 })
-
-const noTLVs = "the PROXY header carries only the addresses"
 
 // Server reads the words after "add server BACKEND/NAME" on a stats socket.
 // A check takes its probe from the pool's.

@@ -2,6 +2,7 @@ package haproxy
 
 import (
 	"cmp"
+	"slices"
 	"strings"
 
 	"lb/config"
@@ -86,7 +87,7 @@ func (p *proxy) statsGuard() []rule {
 	users := p.loader.addUsers("stats", &config.Users{Passwords: p.stats.passwords})
 	p.loader.Place(p.stats.at, "users", users)
 	auth := &config.BasicAuth{Users: users, Realm: cmp.Or(p.stats.realm, "HAProxy Statistics")}
-	return append(p.stats.rules[:len(p.stats.rules):len(p.stats.rules)], rule{config.Rule{BasicAuth: auth}, p.stats.at})
+	return append(slices.Clip(p.stats.rules), rule{config.Rule{BasicAuth: auth}, p.stats.at})
 }
 
 // pageRoutes gives the routes to a proxy's own pages, for requests that meet when.

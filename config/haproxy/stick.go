@@ -79,7 +79,7 @@ func (p *proxy) stickTable(l *line) {
 			table.stores, table.counters[match[1]] = append(table.stores, match[1]), &counter
 		}
 	}
-	l.loader.stickTable[p.name] = table
+	l.loader.stickTables[p.name] = table
 }
 
 // use puts one of the table's counters into the model and returns its name.
@@ -132,7 +132,7 @@ func (a *action) track(l *line) {
 	if l.accept("table") {
 		name = l.word("a name")
 	}
-	table := named(l, "stick-table", l.loader.stickTable, name)
+	table := named(l, "stick-table", l.loader.stickTables, name)
 	if table == nil {
 		return
 	}
@@ -169,7 +169,7 @@ func (a *action) track(l *line) {
 func (a *action) increment(l *line) {
 	verb, args, _ := cutCall(l, l.keyword)
 	t := a.trackerOf(l, strings.Join(args, ""))
-	table := named(l, "stick-table", l.loader.stickTable, t.table)
+	table := named(l, "stick-table", l.loader.stickTables, t.table)
 	if table == nil {
 		return
 	}
@@ -217,7 +217,7 @@ func (s *sample) countIn(l *line, table, stored string) {
 
 // counterOf names the counter for one thing that a table stores.
 func (l *line) counterOf(name, stored string) string {
-	switch table := named(l, "stick-table", l.loader.stickTable, name); {
+	switch table := named(l, "stick-table", l.loader.stickTables, name); {
 	case table == nil:
 	case storable[stored] == "":
 		l.failf("lb has no %s; it counts connections, requests and errors, and gpc0 and gpc1 by the action sc-inc-gpc", l.keyword)
