@@ -70,6 +70,14 @@ var commands = map[string]command{
 	"wait":                     {config.StatsAdmin, (*session).wait},
 }
 
+// first is a command's first argument, which may be missing.
+func first(args []string) string {
+	if len(args) == 0 {
+		return ""
+	}
+	return args[0]
+}
+
 // runLine runs the commands of one line, and ends each one's answer with an empty line.
 func (c *session) runLine(line string) {
 	for text := range strings.SplitSeq(line, ";") {

@@ -66,17 +66,14 @@ func answerJSON(ctx *fasthttp.RequestCtx, value any) {
 }
 
 // pageActions are the actions of HAProxy's form, as the socket's commands.
-var pageActions = map[string]struct {
-	run  func(subject, []string) error
-	args []string
-}{
-	"ready": {setServer, []string{"state", "ready"}}, "enable": {setServer, []string{"state", "ready"}},
-	"maint": {setServer, []string{"state", "maint"}}, "disable": {setServer, []string{"state", "maint"}},
-	"drain": {setServer, []string{"state", "drain"}},
-	"hrunn": {setServer, []string{"health", "up"}}, "hnolb": {setServer, []string{"health", "stopping"}}, "hdown": {setServer, []string{"health", "down"}},
-	"ehlth": {switchHealth, []string{"enable"}}, "dhlth": {switchHealth, []string{"disable"}},
-	"eagent": {switchAgent, []string{"enable"}}, "dagent": {switchAgent, []string{"disable"}},
-	"shutdown": {shutdownSessions, nil},
+var pageActions = map[string]func(*session, []string) error{
+	"ready": onServer(setServer, "state", "ready"), "enable": onServer(setServer, "state", "ready"),
+	"maint": onServer(setServer, "state", "maint"), "disable": onServer(setServer, "state", "maint"),
+	"drain": onServer(setServer, "state", "drain"), "hnolb": onServer(setServer, "health", "stopping"),
+	"hrunn": onServer(setServer, "health", "up"), "hdown": onServer(setServer, "health", "down"),
+	"ehlth": onServer(switchHealth, "enable"), "dhlth": onServer(switchHealth, "disable"),
+	"eagent": onServer(switchAgent, "enable"), "dagent": onServer(switchAgent, "disable"),
+	"shutdown": onServer(shutdownSessions),
 }
 
 var formResult = regexp.MustCompile(`^/+|;st=\w*`)
@@ -120,7 +117,6 @@ func (s *Server) change(ctx *fasthttp.RequestCtx, inScope func(string) bool, all
 }
 
 func (s *Server) act(name, backend, server string) bool {
-	action, known := pageActions[name]
-	subject, err := s.find(backend + "/" + server)
-	return known && err == nil && action.run(subject, action.args) == nil
+	action := pageActions[name]
+	return action != nil && action(&session{Server: s}, []string{backend + "/" + server}) == nil
 }

@@ -187,7 +187,7 @@ func deleteServer(s subject, _ []string) error {
 
 // addServer adds a server in maintenance, with its checks paused, as HAProxy does.
 func (c *session) addServer(args []string) error {
-	roster, name, err := c.roster(append(args, "")[0])
+	roster, name, err := c.roster(first(args))
 	if err != nil {
 		return err
 	}
@@ -206,7 +206,7 @@ func (c *session) addServer(args []string) error {
 
 // wait takes a delay, and may end it early on srv-removable backend/server.
 func (c *session) wait(args []string) error {
-	text := append(args, "")[0]
+	text := first(args)
 	if _, err := strconv.Atoi(text); err == nil {
 		text += "ms"
 	}
@@ -214,10 +214,15 @@ func (c *session) wait(args []string) error {
 	if err != nil || delay > longestWait || len(args) != 1 && (len(args) != 3 || args[1] != "srv-removable") {
 		return reply("usage: wait <delay of up to 1h> [srv-removable <backend>/<server>]")
 	}
-	for deadline := time.Now().Add(delay); time.Now().Before(deadline); time.Sleep(20 * time.Millisecond) {
-		if len(args) == 1 {
-			continue
+	expired := time.After(delay)
+	if len(args) == 1 {
+		select {
+		case <-expired:
+		case <-c.closed:
 		}
+		return reply("Done.")
+	}
+	for poll := time.Tick(20 * time.Millisecond); ; {
 		switch server, err := c.find(args[2]); {
 		case err != nil:
 			return err
@@ -226,9 +231,12 @@ func (c *session) wait(args []string) error {
 		case server.Admin != pool.Maintenance:
 			return reply("Failed. " + server.removable().Error())
 		}
+		select {
+		case <-poll:
+		case <-expired:
+			return reply("Wait delay expired.")
+		case <-c.closed:
+			return net.ErrClosed
+		}
 	}
-	if len(args) == 1 {
-		return reply("Done.")
-	}
-	return reply("Wait delay expired.")
 }

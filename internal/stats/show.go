@@ -84,7 +84,7 @@ var (
 func (c *session) showServersState(args []string) error {
 	const stopped, running, stopping = 0, 2, 3
 	const unknown, failed, passed, configuredAndEnabled = 0, 2, 3, 6
-	rosters := c.fleet.Rosters(append(args, "")[0])
+	rosters := c.fleet.Rosters(first(args))
 	if len(rosters) == 0 && len(args) > 0 {
 		return reply("Can't find backend.")
 	}

@@ -128,6 +128,7 @@ func (c *Change) Commit() (err error) {
 func (s *Server) Close() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
+	close(s.closed)
 	for _, sock := range s.sockets {
 		sock.Close()
 	}
@@ -151,6 +152,7 @@ func (s *Server) accept(sock *socket) {
 			s.clients[conn] = true
 			go s.serve(conn, sock.settings.Level)
 		} else {
+			fmt.Fprintf(conn, "The stats sockets already have %d clients.\n\n", maxClients) // it fits the empty buffer
 			conn.Close()
 		}
 		s.mu.Unlock()
@@ -165,19 +167,29 @@ func (s *Server) serve(conn net.Conn, level config.StatsLevel) {
 		delete(s.clients, conn)
 		s.mu.Unlock()
 	}()
-	lines, out := bufio.NewScanner(conn), bufio.NewWriter(conn)
+	lines, out := bufio.NewScanner(conn), bufio.NewWriter(timedWriter{conn})
 	lines.Buffer(nil, maxLineBytes)
 	c := &session{Server: s, level: level, out: out}
-	for !c.done && conn.SetDeadline(time.Now().Add(clientIdle)) == nil && lines.Scan() {
+	for !c.done && conn.SetReadDeadline(time.Now().Add(clientIdle)) == nil && lines.Scan() {
 		c.runLine(lines.Text())
 		if c.done = c.done || !c.prompt; !c.done {
 			fmt.Fprint(out, "> ")
 		}
-		if conn.SetDeadline(time.Now().Add(clientIdle)) != nil || out.Flush() != nil {
+		if out.Flush() != nil {
 			return
 		}
 	}
 	if errors.Is(lines.Err(), bufio.ErrTooLong) {
-		fmt.Fprintf(conn, "The line is longer than %d bytes.\n\n", maxLineBytes)
+		fmt.Fprintf(timedWriter{conn}, "The line is longer than %d bytes.\n\n", maxLineBytes)
 	}
+}
+
+// timedWriter gives each write its own time, as a wait command may come between two.
+type timedWriter struct{ conn net.Conn }
+
+func (w timedWriter) Write(p []byte) (int, error) {
+	if err := w.conn.SetWriteDeadline(time.Now().Add(clientIdle)); err != nil {
+		return 0, err
+	}
+	return w.conn.Write(p)
 }

@@ -22,6 +22,7 @@ type Process interface {
 type Server struct {
 	process Process
 	fleet   *fleet.Fleet
+	closed  chan struct{}
 
 	mu      sync.Mutex
 	sockets map[string]*socket // by address
@@ -40,5 +41,5 @@ type reading struct {
 
 // New returns a server with no sockets.
 func New(process Process, f *fleet.Fleet) *Server {
-	return &Server{process: process, fleet: f, clients: map[net.Conn]bool{}, latest: reading{at: time.Now()}}
+	return &Server{process: process, fleet: f, closed: make(chan struct{}), clients: map[net.Conn]bool{}, latest: reading{at: time.Now()}}
 }
