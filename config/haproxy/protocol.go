@@ -75,6 +75,7 @@ func ldapCheck(*line) []config.ProbeStep {
 
 // helloCheck sends a ClientHello with one cipher. Either a ServerHello or an alert shows that TLS is spoken.
 func helloCheck(*line) []config.ProbeStep {
-	hello := "\x16\x03\x00\x00\x2d\x01\x00\x00\x29\x03\x03" + strings.Repeat("lb", 16) + "\x00\x00\x02\xc0\x2f\x01\x00"
+	random := strings.Repeat("lb\r\n", 8) // the line ends make a server of plain text answer at once
+	hello := "\x16\x03\x00\x00\x2d\x01\x00\x00\x29\x03\x03" + random + "\x00\x00\x02\xc0\x2f\x01\x00"
 	return []config.ProbeStep{{SendHex: config.Hex(hello), Expect: expectRegex(`^[\x15\x16]`)}}
 }
