@@ -149,6 +149,7 @@ func (f *haproxyFlags) run(cmd *cobra.Command) error {
 		log.Logger.Warn().Msgf("these flags have no effect on lb: %s", strings.Join(f.unheeded, " "))
 	}
 	return daemon.Run(cmd.Context(), daemon.Options{
-		Load: read, Paths: f.source.Paths, Log: log, Version: version(), Signals: daemon.HAProxySignals, Started: f.Complete,
+		Load: read, Paths: f.source.Paths, Log: log, Version: version(), Signals: daemon.HAProxySignals,
+		Successor: len(f.Finish)+len(f.Terminate) > 0, Started: f.Complete,
 	})
 }

@@ -60,7 +60,7 @@ func (c *Change) prepare(cfg *config.Config) (err error) {
 		c.server.Log.Warn().Msgf("the config has another use for port %d, so the admin server takes a free one", admin.Port())
 		admin = netip.AddrPortFrom(admin.Addr(), 0)
 	}
-	if c.next.adminAddress, err = c.bind(admin, isDefault); err != nil {
+	if c.next.adminAddress, err = c.bind(admin, isDefault || c.server.Successor); err != nil {
 		return fmt.Errorf("admin address: %w", err)
 	}
 	if !ownAddress {
@@ -159,4 +159,24 @@ func (c *Change) Commit() {
 		}
 	}
 	s.sockets = c.sockets
+}
+
+// Reclaim goes back to an admin address that was taken. It reports false while that still is.
+func (s *Server) Reclaim() bool {
+	i := slices.IndexFunc(s.sockets, func(old *socket) bool { return old.wanted.Port() != 0 && old.wanted.Port() != old.address().Port() })
+	if i < 0 {
+		return true
+	}
+	wanted := s.sockets[i].wanted
+	listener, err := net.Listen("tcp", wanted.String())
+	if err != nil {
+		return false
+	}
+	c := &Change{server: s, next: *s.settings.Load(), sockets: slices.Clone(s.sockets)}
+	if c.next.healthAddress == c.next.adminAddress {
+		c.next.healthAddress = wanted
+	}
+	c.next.adminAddress, c.sockets[i] = wanted, &socket{wanted: wanted, listener: listener}
+	c.Commit()
+	return true
 }

@@ -63,6 +63,7 @@ func (s *Server) announce(before, now *settings) {
 func (s *Server) withdraw() {
 	if s.instanceFile != "" {
 		_ = os.Remove(s.instanceFile) // the next command removes a file that is left behind
+		s.instanceFile = ""           // the name may be a successor's from now on
 	}
 }
 

@@ -37,6 +37,8 @@ type Options struct {
 	Demo func(action, backend string) (message string, err error)
 	// About tells this instance from others in a list, such as by its config file.
 	About string
+	// Successor lets any admin address be taken at the start, by the process that this one replaces.
+	Successor bool
 }
 
 // Server answers on the admin and health addresses. Prepare and Close must not overlap.

@@ -37,6 +37,8 @@ type Options struct {
 	Demo func(action, backend string) (message string, err error)
 	// Signals default to DefaultSignals.
 	Signals map[os.Signal]Action
+	// Successor says that this process replaces others, which may still hold the admin address.
+	Successor bool
 	// Started is called once every address is bound. An error from it stops lb.
 	Started func(*Daemon) error
 }
@@ -55,6 +57,7 @@ type Daemon struct {
 
 	changing sync.Mutex // held by one reload at a time, and to begin the stop
 	stopping atomic.Bool
+	replaced atomic.Bool // a successor may be waiting for the admin address
 }
 
 // generation is the running config and the record of reloads.
@@ -79,7 +82,7 @@ func start(options Options) (*Daemon, error) {
 	file := strings.Join(options.Paths, ", ")
 	d.admin = admin.New(admin.Options{
 		Log: log, Process: d, Fleet: d.Fleet, Dashboard: dashboard.Serve, Demo: options.Demo,
-		About: strings.Join(os.Args[1:], " "),
+		About: strings.Join(os.Args[1:], " "), Successor: options.Successor,
 	})
 	d.followLogSettings(loaded.Config)
 	d.changing.Lock() // the API can ask for a reload as soon as it is served

@@ -5,7 +5,9 @@ import (
 	"fmt"
 	"net"
 	"os"
+	"slices"
 	"syscall"
+	"time"
 
 	"github.com/rs/zerolog"
 )
@@ -31,8 +33,7 @@ func (h *Handover) Complete(d *Daemon) error {
 			log.Warn().Err(err).Msg("the pid file cannot be written")
 		}
 	}
-	signalAll(h.Finish, finishSignal, log)
-	signalAll(h.Terminate, syscall.SIGTERM, log)
+	d.reclaimAdmin(append(signalAll(h.Finish, finishSignal, log), signalAll(h.Terminate, syscall.SIGTERM, log)...))
 	if socket := os.Getenv("NOTIFY_SOCKET"); h.Notify && socket != "" {
 		conn, err := net.DialUnix("unixgram", nil, &net.UnixAddr{Name: socket})
 		if err != nil {
@@ -47,7 +48,21 @@ func (h *Handover) Complete(d *Daemon) error {
 	return nil
 }
 
-func signalAll(pids []int, signal os.Signal, log zerolog.Logger) {
+// reclaimAdmin waits for the predecessors to give up the admin address. It comes
+// before lb gives up root, since the token's file is named after the address.
+func (d *Daemon) reclaimAdmin(predecessors []*os.Process) {
+	const patience = 10 * time.Second
+	runs := func(process *os.Process) bool { return process.Signal(syscall.Signal(0)) == nil }
+	d.changing.Lock()
+	defer d.changing.Unlock()
+	for deadline := time.Now().Add(patience); ; time.Sleep(10 * time.Millisecond) {
+		if gone := !slices.ContainsFunc(predecessors, runs); d.admin.Reclaim() || gone || time.Now().After(deadline) {
+			return
+		}
+	}
+}
+
+func signalAll(pids []int, signal os.Signal, log zerolog.Logger) (told []*os.Process) {
 	for _, pid := range pids {
 		// `-sf $(pidof haproxy)` can name the process that started this one.
 		if pid == os.Getpid() || pid == os.Getppid() && Detached() {
@@ -59,6 +74,9 @@ func signalAll(pids []int, signal os.Signal, log zerolog.Logger) {
 		}
 		if err != nil {
 			log.Warn().Err(err).Int("pid", pid).Msg("an old process cannot be told to stop")
+			continue
 		}
+		told = append(told, process)
 	}
+	return told
 }

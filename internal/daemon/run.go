@@ -21,7 +21,7 @@ type Action uint8
 const (
 	Reload Action = iota
 	Drain         // stop gracefully; a second one exits at once
-	Finish        // stop gracefully, however often it comes
+	Finish        // stop gracefully, however often it comes, and leave the admin address to a successor
 	Exit          // stop at once
 )
 
@@ -85,6 +85,7 @@ func Run(ctx context.Context, options Options) error {
 				default: // the one that is pending will read the same file
 				}
 			case action == Drain && ctx.Err() == nil, action == Finish:
+				d.replaced.Store(action == Finish)
 				beginStop()
 			default:
 				beginStop()
@@ -153,6 +154,9 @@ func (d *Daemon) stop(patience context.Context) {
 	select {
 	case <-time.After(cfg.Health.Readiness.StopDelay):
 	case <-patience.Done():
+	}
+	if d.replaced.Load() {
+		d.admin.Close()
 	}
 	if timeout > 0 {
 		// The balancer cuts each request at its own pool's timeout, with an error page. This is the backstop.

@@ -96,7 +96,7 @@ func TestHAProxyDaemonHandsOver(t *testing.T) {
 	lb := lbtest.New(t)
 	start := func(body string, args ...string) string {
 		lb.Write("haproxy.cfg", answering+body+"\n")
-		if output, err := asHAProxy(t, lb, append([]string{"-D", "-p", "pid", "-f", "haproxy.cfg"}, args...)...).CombinedOutput(); err != nil {
+		if output, err := asHAProxy(t, lb, append([]string{"--admin", "{{admin}}", "-D", "-p", "pid", "-f", "haproxy.cfg"}, args...)...).CombinedOutput(); err != nil {
 			t.Fatalf("%v: %s", err, output)
 		}
 		text, _ := os.ReadFile(filepath.Join(lb.Dir, "pid"))
@@ -108,7 +108,9 @@ func TestHAProxyDaemonHandsOver(t *testing.T) {
 		t.Cleanup(func() { _ = process.Kill() })
 		return strconv.Itoa(pid)
 	}
-	old := start("old")
+	arrived, release := make(chan bool), make(chan bool)
+	slow := lbtest.Serve(t, func(http.ResponseWriter, *http.Request) { arrived <- true; <-release })
+	old := start("old if { path / }\n default_backend slow\nbackend slow\n mode http\n server a " + slow.Addr)
 	if got := lb.Get("/").Body; got != "old" {
 		t.Fatalf("-D returned before lb served: %q", got)
 	}
@@ -119,7 +121,17 @@ func TestHAProxyDaemonHandsOver(t *testing.T) {
 		t.Fatalf("a failed start must say why and leave the old process: %v: %s", err, output)
 	}
 
+	reply, request := make(chan lbtest.Reply), lbtest.NewRequest(t, http.MethodGet, lb.URL("/slow"), "")
+	go func() { reply <- lbtest.Try(request) }()
+	<-arrived
 	successor, inARow := start("new", "-sf", old), 0
+	if pid := strconv.Itoa(lb.Status().PID); pid != successor {
+		t.Errorf("the dashboard's address is that of process %s, not of the successor, %s", pid, successor)
+	}
+	close(release)
+	if got := <-reply; got.Status != http.StatusOK {
+		t.Errorf("the old process's last request got %+v", got)
+	}
 	lbtest.Eventually(t, "only the new process to answer", func() bool {
 		if inARow++; lbtest.Try(lbtest.NewRequest(t, http.MethodGet, lb.URL("/"), "")).Body != "new" {
 			inARow = 0
@@ -129,6 +141,7 @@ func TestHAProxyDaemonHandsOver(t *testing.T) {
 	if info := askSocket(lb.Dir, "admin", "show info"); !strings.Contains(info, "\nPid: "+successor+"\n") {
 		t.Errorf("the socket is not the successor's:\n%s", info)
 	}
+	lb.MustCLI("reload") // it needs the successor's token
 }
 
 func TestUserAndGroupAreTakenAfterBinding(t *testing.T) {
