@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 
 	"lb/config"
 	"lb/internal/logging"
@@ -15,7 +16,7 @@ import (
 type Outputs struct {
 	mu      sync.Mutex
 	open    map[place]*output
-	dropped uint64 // by outputs that have been closed
+	dropped atomic.Uint64
 }
 
 type place struct {
@@ -51,7 +52,7 @@ func (o *Outputs) Open(log *config.AccessLog) (io.Writer, error) {
 	at := placeOf(log)
 	out := o.open[at]
 	if out == nil {
-		out = newOutput(at)
+		out = o.newOutput(at)
 		if o.open == nil {
 			o.open = map[place]*output{}
 		}
@@ -66,16 +67,16 @@ func (o *Outputs) Open(log *config.AccessLog) (io.Writer, error) {
 	return out.queue, nil
 }
 
-func newOutput(at place) *output {
+func (o *Outputs) newOutput(at place) *output {
 	switch {
 	case at.stream != nil:
-		return &output{queue: logging.NewQueue(at.stream)}
+		return &output{queue: logging.NewQueue(at.stream, &o.dropped)}
 	case at.file != "":
 		f := new(file)
-		return &output{queue: logging.NewQueue(f), closer: f, file: f}
+		return &output{queue: logging.NewQueue(f, &o.dropped), closer: f, file: f}
 	}
 	server := logging.NewSyslog(at.syslog)
-	return &output{queue: logging.NewQueue(server), closer: server}
+	return &output{queue: logging.NewQueue(server, &o.dropped), closer: server}
 }
 
 // Commit closes what has not been opened since the last Commit or Abort.
@@ -98,18 +99,9 @@ func (o *Outputs) retain(keep func(*output) bool) {
 		if out.closer != nil {
 			_ = out.closer.Close()
 		}
-		o.dropped += out.queue.Dropped()
 		delete(o.open, at)
 	}
 }
 
 // Dropped counts the lines that could not be written.
-func (o *Outputs) Dropped() uint64 {
-	o.mu.Lock()
-	defer o.mu.Unlock()
-	dropped := o.dropped
-	for _, out := range o.open {
-		dropped += out.queue.Dropped()
-	}
-	return dropped
-}
+func (o *Outputs) Dropped() uint64 { return o.dropped.Load() }

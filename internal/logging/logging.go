@@ -22,9 +22,10 @@ type Log struct {
 	// Logger may be copied and extended freely: every copy follows SetLevel.
 	Logger zerolog.Logger
 
-	queue  *Queue
-	level  threshold
-	copies syslogCopies
+	queue   *Queue
+	dropped atomic.Uint64 // by queue
+	level   threshold
+	copies  syslogCopies
 }
 
 // New starts a log on out: readable lines if that is a terminal, JSON otherwise.
@@ -33,7 +34,7 @@ func New(out io.Writer, level config.LogLevel) *Log {
 		out = newConsole(out)
 	}
 	l := &Log{}
-	l.queue = NewQueue(&gapReporter{out: out, dropped: l.Dropped})
+	l.queue = NewQueue(&gapReporter{out: out, dropped: &l.dropped}, &l.dropped)
 	l.Logger = zerolog.New(io.MultiWriter(l.queue, &l.copies)).Sample(&l.level).With().Timestamp().Logger()
 	l.SetLevel(level)
 	return l
@@ -60,8 +61,8 @@ func parseLevel(name string) zerolog.Level {
 	return level
 }
 
-// Dropped is the number of lines lost because the output was too slow or closed.
-func (l *Log) Dropped() uint64 { return l.queue.Dropped() }
+// Dropped is the number of lines lost because an output was too slow or closed.
+func (l *Log) Dropped() uint64 { return l.dropped.Load() + l.copies.dropped.Load() }
 
 // Close writes out what is waiting, but gives up on a stuck output after two seconds.
 func (l *Log) Close() {
@@ -78,13 +79,13 @@ func (t *threshold) Sample(level zerolog.Level) bool { return int32(level) >= t.
 // gapReporter tells the reader of a log when lines are missing from it.
 type gapReporter struct {
 	out      io.Writer
-	dropped  func() uint64
+	dropped  *atomic.Uint64
 	reported uint64
 }
 
 func (g *gapReporter) Write(batch []byte) (int, error) {
 	n, err := g.out.Write(batch)
-	if dropped := g.dropped(); err == nil && dropped > g.reported {
+	if dropped := g.dropped.Load(); err == nil && dropped > g.reported {
 		direct := zerolog.New(g.out)
 		direct.Warn().Timestamp().Uint64("lines", dropped-g.reported).Msg("log lines were dropped: the log was not read fast enough")
 		g.reported = dropped

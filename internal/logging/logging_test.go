@@ -6,6 +6,7 @@ import (
 	"io"
 	"os"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"testing/synctest"
 	"time"
@@ -98,7 +99,7 @@ func TestATerminalLineSaysEachThingOnce(t *testing.T) {
 }
 
 func TestAWarmWriteAllocatesNothing(t *testing.T) {
-	q := NewQueue(io.Discard)
+	q := NewQueue(io.Discard, new(atomic.Uint64))
 	defer q.Close()
 	line := []byte("a line\n")
 	if n := testing.AllocsPerRun(10_000, func() { _, _ = q.Write(line) }); n != 0 {
@@ -108,7 +109,7 @@ func TestAWarmWriteAllocatesNothing(t *testing.T) {
 
 func TestQuietQueueKeepsNoBuffer(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		q := NewQueue(io.Discard)
+		q := NewQueue(io.Discard, new(atomic.Uint64))
 		defer q.Close()
 		for range 2 { // grows both buffers
 			q.Write(make([]byte, queueLimit))
@@ -119,8 +120,8 @@ func TestQuietQueueKeepsNoBuffer(t *testing.T) {
 		time.Sleep(2 * batchDelay)
 		q.mu.Lock()
 		defer q.mu.Unlock()
-		if kept := cap(q.waiting); kept != 0 || q.Dropped() != 0 {
-			t.Errorf("%d bytes kept, %d lines dropped", kept, q.Dropped())
+		if kept := cap(q.waiting); kept != 0 || q.dropped.Load() != 0 {
+			t.Errorf("%d bytes kept, %d lines dropped", kept, q.dropped.Load())
 		}
 	})
 }

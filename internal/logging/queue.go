@@ -35,17 +35,17 @@ type Queue struct {
 	waiting []byte
 	closed  bool
 
-	dropped atomic.Uint64
+	dropped *atomic.Uint64
 	ready   chan struct{} // waiting has stopped being empty
 	closing chan struct{}
 	done    chan struct{}
 }
 
 // NewQueue starts a queue in front of out, which gets batches of whole lines.
-// Closing out is left to the caller.
-func NewQueue(out io.Writer) *Queue {
+// Closing out is left to the caller. Queues may share their count of dropped lines.
+func NewQueue(out io.Writer, dropped *atomic.Uint64) *Queue {
 	surviveClosedPipes()
-	q := &Queue{ready: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{})}
+	q := &Queue{dropped: dropped, ready: make(chan struct{}, 1), closing: make(chan struct{}), done: make(chan struct{})}
 	go q.drain(out)
 	return q
 }
@@ -69,9 +69,6 @@ func (q *Queue) Write(line []byte) (int, error) {
 	}
 	return len(line), nil
 }
-
-// Dropped is the number of lines lost so far.
-func (q *Queue) Dropped() uint64 { return q.dropped.Load() }
 
 // Close writes out what is waiting, but gives up on a stuck output after two seconds.
 func (q *Queue) Close() {

@@ -117,7 +117,10 @@ func levelOf(line []byte) zerolog.Level {
 }
 
 // syslogCopies gives each server a queue of its own, so that a stuck one delays no other output.
-type syslogCopies struct{ current atomic.Pointer[[]syslogCopy] }
+type syslogCopies struct {
+	current atomic.Pointer[[]syslogCopy]
+	dropped atomic.Uint64 // by all its queues, past ones too
+}
 
 type syslogCopy struct {
 	queue *Queue
@@ -137,7 +140,7 @@ func (c *syslogCopies) replace(servers []config.Syslog) {
 	var next []syslogCopy
 	for _, server := range servers {
 		out := NewSyslog(server)
-		next = append(next, syslogCopy{NewQueue(out), out})
+		next = append(next, syslogCopy{NewQueue(out, &c.dropped), out})
 	}
 	if previous := c.current.Swap(&next); previous != nil {
 		for _, to := range *previous {

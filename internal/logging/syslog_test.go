@@ -38,6 +38,9 @@ func TestSyslogGetsItsLevelsInItsFormat(t *testing.T) {
 		if !regexp.MustCompile(`^` + header + `\{"level":"warn".*"trouble"\}\n$`).Match(got[:n]) {
 			t.Errorf("%s: got %q, %v", format, got[:n], err)
 		}
+		if log.Dropped() != 2 {
+			t.Errorf("%s: %d lines count as dropped, want the 2 for the absent server", format, log.Dropped())
+		}
 		if lines := bytes.Count(out.Bytes(), []byte("\n")); lines != 2 {
 			t.Errorf("%s: the main log has %d lines, want 2", format, lines)
 		}

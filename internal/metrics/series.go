@@ -12,7 +12,7 @@ func (s scrape) process(now *status.Status) {
 	const reloads = "Reloads, by result."
 	s.with("result", "ok").counter("reloads_total", reloads, now.Config.Reloads)
 	s.with("result", "refused").counter("reloads_total", reloads, now.Config.FailedReloads)
-	s.counter("log_lines_dropped_total", "Log lines lost because the log was not read fast enough.", now.DroppedLogLines)
+	s.counter("log_lines_dropped_total", "Log lines lost because their output was slow or gone.", now.DroppedLogLines)
 }
 
 var statusClasses = [len(status.Responses{})]string{"none", "1xx", "2xx", "3xx", "4xx", "5xx"}

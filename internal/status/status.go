@@ -29,7 +29,7 @@ type Status struct {
 	Events []Event `json:"events,omitempty"`
 	// LatencyBounds are the upper limits of every histogram's buckets but the last.
 	LatencyBounds []time.Duration `json:"latency_bounds_ns"`
-	// DroppedLogLines counts the lines lost because the log was not read fast enough.
+	// DroppedLogLines counts the lines lost because their output was slow or gone.
 	DroppedLogLines uint64 `json:"dropped_log_lines"`
 }
 
