@@ -56,4 +56,8 @@ func TestTheWatcherWaitsUntilAFileIsStill(t *testing.T) {
 	look("just written", false)
 	look("still", true)
 	look("reported already", false)
+	w.follow(nil)
+	lbtest.WriteFile(t, path, "no longer part of the config")
+	look("dropped", false)
+	look("dropped and still", false)
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"os"
 	"os/signal"
+	"slices"
 	"sync"
 	"syscall"
 	"time"
@@ -113,8 +114,9 @@ func (d *Daemon) reloadUntil(ctx context.Context, asked <-chan struct{}, files *
 	if d.options.Watch {
 		poll = time.Tick(watchInterval)
 	}
+	var faulty []string // mending a refused reload may take an edit to a file that is new to lb
 	for {
-		files.include(d.current.Load().Files...)
+		files.follow(slices.Concat(d.options.Paths, d.current.Load().Files, faulty))
 		select {
 		case <-ctx.Done():
 			return
@@ -124,11 +126,10 @@ func (d *Daemon) reloadUntil(ctx context.Context, asked <-chan struct{}, files *
 				continue
 			}
 		}
-		// Reload has reported the error. Mending it may take an edit to a file that is new to lb.
-		var problems config.Problems
-		errors.As(d.Reload(), &problems)
+		problems, _ := errors.AsType[config.Problems](d.Reload()) // it has reported them
+		faulty = nil
 		for _, problem := range problems {
-			files.include(problem.At.File)
+			faulty = append(faulty, problem.At.File)
 		}
 	}
 }

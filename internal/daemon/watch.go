@@ -16,16 +16,21 @@ type watcher struct {
 }
 
 func newWatcher(paths []string) *watcher {
-	w := &watcher{seen: map[string]os.FileInfo{}}
-	w.include(paths...)
+	w := &watcher{}
+	w.follow(paths)
 	return w
 }
 
-func (w *watcher) include(paths ...string) {
+// follow replaces the files that are watched. Those that stay keep the version last seen.
+func (w *watcher) follow(paths []string) {
+	before := w.seen
+	w.seen = make(map[string]os.FileInfo, len(paths))
 	for _, path := range paths {
-		if _, known := w.seen[path]; !known {
-			w.seen[path], _ = os.Stat(path)
+		info, known := before[path]
+		if !known {
+			info, _ = os.Stat(path)
 		}
+		w.seen[path] = info
 	}
 }
 
