@@ -3,6 +3,9 @@
 package metrics
 
 import (
+	"slices"
+	"sync"
+
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
@@ -19,7 +22,13 @@ const (
 )
 
 // Handler serves the metrics of whatever read returns, and those of the process.
+// It takes no memory until the first scrape.
 func Handler(read func() status.Status) fasthttp.RequestHandler {
+	handler := sync.OnceValue(func() fasthttp.RequestHandler { return newHandler(read) })
+	return func(ctx *fasthttp.RequestCtx) { handler()(ctx) }
+}
+
+func newHandler(read func() status.Status) fasthttp.RequestHandler {
 	registry := prometheus.NewRegistry()
 	prometheus.WrapRegistererWithPrefix(prefix, registry).MustRegister(
 		collectors.NewGoCollector(), collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
@@ -53,8 +62,8 @@ type scrape struct {
 }
 
 func (s scrape) with(name, value string) scrape {
-	s.names = append(s.names[:len(s.names):len(s.names)], name)
-	s.values = append(s.values[:len(s.values):len(s.values)], value)
+	s.names = append(slices.Clip(s.names), name)
+	s.values = append(slices.Clip(s.values), value)
 	return s
 }
 
