@@ -93,7 +93,7 @@ func (x *exchange) followRoute(route *config.Route) {
 		route.Retry.IdempotencyKey && len(r.Get("Idempotency-Key")) > 0 {
 		x.ticket.Repeatable = true
 	}
-	x.up.limit = route.MaxBody
+	x.up.limit = int64(route.MaxBody)
 	x.keepRequest = x.keepRequest || route.Fallback != nil
 }
 

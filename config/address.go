@@ -8,6 +8,8 @@ import (
 	"regexp"
 	"strconv"
 	"strings"
+
+	"lb/internal/expr"
 )
 
 const unixPrefix = "unix:"
@@ -129,12 +131,4 @@ func cleanHost(host string) (string, error) {
 }
 
 // ParsePrefix reads a range such as 10.0.0.0/8, or one address as a range of one.
-func ParsePrefix(text string) (netip.Prefix, error) {
-	text = strings.TrimSpace(text)
-	if ip, err := netip.ParseAddr(text); err == nil {
-		ip = ip.Unmap()
-		return ip.Prefix(ip.BitLen())
-	}
-	prefix, err := netip.ParsePrefix(text)
-	return prefix.Masked(), err
-}
+func ParsePrefix(text string) (netip.Prefix, error) { return expr.ParseRange(strings.TrimSpace(text)) }

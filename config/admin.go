@@ -1,11 +1,8 @@
 package config
 
 import (
-	"fmt"
-	"io"
 	"net"
 	"net/netip"
-	"os"
 	"slices"
 	"strings"
 	"time"
@@ -13,8 +10,6 @@ import (
 
 // DefaultAdminAddress is the one admin address that lb may give up when it is taken.
 const DefaultAdminAddress = "127.0.0.1:8088"
-
-const maxTokenLength = 4096
 
 // Admin serves the dashboard at /, the JSON API at /api/ and the metrics at /metrics.
 type Admin struct {
@@ -51,31 +46,7 @@ type Readiness struct {
 }
 
 // ReadToken returns the configured token, or "" if there is none.
-func (a *Admin) ReadToken() (string, error) {
-	if a.TokenFile == "" {
-		return a.Token, nil
-	}
-	file, err := os.Open(a.TokenFile)
-	if err != nil {
-		return "", err
-	}
-	defer file.Close()
-	text, err := io.ReadAll(io.LimitReader(file, 2*maxTokenLength))
-	if err != nil {
-		return "", err
-	}
-	token := strings.TrimSpace(strings.TrimPrefix(string(text), "\ufeff"))
-	if !isAdminToken(token) {
-		return "", fmt.Errorf("%s must hold %s", a.TokenFile, adminTokenForm)
-	}
-	return token, nil
-}
-
-const adminTokenForm = "one word of printable ASCII, at most 4096 characters"
-
-func isAdminToken(text string) bool {
-	return text != "" && len(text) <= maxTokenLength && !strings.ContainsFunc(text, func(r rune) bool { return r <= ' ' || r > '~' })
-}
+func (a *Admin) ReadToken() (string, error) { return readToken(a.Token, a.TokenFile) }
 
 func (a *Admin) validate(r report) {
 	host, ok := r.tcpListenAddress("address", &a.Address)
@@ -83,14 +54,10 @@ func (a *Admin) validate(r report) {
 	switch {
 	case a.Token != "" && a.TokenFile != "":
 		r.errorf("token_file", "set token or token_file, not both")
-	case a.Token != "" && !isAdminToken(a.Token):
-		r.errorf("token", "must be %s", adminTokenForm)
-	case a.TokenFile != "" && !r.syntaxOnly:
-		if _, err := a.ReadToken(); err != nil {
-			r.errorf("token_file", "%v", err)
-		}
 	case ok && a.Token == "" && a.TokenFile == "" && host != "localhost" && !ip.IsLoopback():
 		r.errorf("address", "other hosts can reach %s, so it needs a token or a token_file; to offer only health, set the address under [health] instead", a.Address)
+	default:
+		r.token(a.Token, a.TokenFile)
 	}
 }
 

@@ -165,7 +165,7 @@ func (d *Draft) Err() error {
 
 // Finish normalises and validates the model. Its error is Problems.
 func (d *Draft) Finish() (*Loaded, error) {
-	report{config: d.Config, syntaxOnly: d.SyntaxOnly, draft: d}.walk(reflect.ValueOf(d.Config).Elem(), field{})
+	report{config: d.Config, syntaxOnly: d.SyntaxOnly, draft: d, path: make([]string, 0, MaxNesting)}.walk(reflect.ValueOf(d.Config).Elem(), field{})
 	if err := d.Err(); err != nil {
 		return nil, err
 	}

@@ -2,15 +2,10 @@ package config
 
 import (
 	"encoding"
-	"errors"
 	"fmt"
-	"math"
-	"net/netip"
 	"reflect"
-	"strconv"
 	"strings"
 	"sync"
-	"time"
 )
 
 // field is one key of a model struct, as its tags describe it:
@@ -28,6 +23,11 @@ type field struct {
 	index                []int
 	preset, least, most  string
 	secret, path, exists bool
+
+	// What the tags and the type come to, worked out once.
+	presetValue     reflect.Value // unset for a list or a pointer, which must not be shared
+	lowest, highest float64
+	section         bool // a struct with keys of its own
 }
 
 // shorthand is a struct that may be written as a string.
@@ -37,8 +37,9 @@ type shorthand interface{ fromString(string) }
 type defaulter interface{ setDefaults() }
 
 var (
-	fieldCache sync.Map // reflect.Type to []field
-	textType   = reflect.TypeFor[encoding.TextUnmarshaler]()
+	fieldCache  sync.Map // reflect.Type to []field
+	choiceCache sync.Map // reflect.Type to []string
+	textType    = reflect.TypeFor[encoding.TextUnmarshaler]()
 )
 
 // fieldsOf lists a struct's keys, with those of the structs that it embeds.
@@ -52,20 +53,41 @@ func fieldsOf(t reflect.Type) []field {
 		if key == "" || key == "-" {
 			continue
 		}
-		fields = append(fields, field{
+		member := field{
 			key: key, index: f.Index,
 			preset: f.Tag.Get("default"), least: f.Tag.Get("min"), most: f.Tag.Get("max"),
 			secret: f.Tag.Get("secret") != "", path: f.Tag.Get("path") != "", exists: f.Tag.Get("exists") != "",
-		})
+			section: f.Type.Kind() == reflect.Struct && !isScalar(f.Type),
+		}
+		if member.preset != "" && f.Type.Kind() != reflect.Slice && f.Type.Kind() != reflect.Pointer {
+			member.presetValue = tagValue(f.Type, member.preset)
+		}
+		member.lowest, member.highest = bound(f.Type, member.least), bound(f.Type, member.most)
+		fields = append(fields, member)
 	}
 	fieldCache.Store(t, fields)
 	return fields
 }
 
+// bound reads a min or max tag. On a list it holds for each item.
+func bound(t reflect.Type, text string) float64 {
+	if text == "" {
+		return 0
+	}
+	if t.Kind() == reflect.Slice {
+		t = t.Elem()
+	}
+	return number(tagValue(t, text))
+}
+
+func number(v reflect.Value) float64 { return v.Convert(reflect.TypeFor[float64]()).Float() }
+
 // isScalar reports whether a value of the type is written as one string, number or boolean.
 func isScalar(t reflect.Type) bool {
 	switch t.Kind() {
-	case reflect.Struct, reflect.Slice, reflect.Map, reflect.Pointer:
+	case reflect.Slice, reflect.Map, reflect.Pointer:
+		return false
+	case reflect.Struct:
 		return reflect.PointerTo(t).Implements(textType)
 	default:
 		return true
@@ -90,11 +112,14 @@ func setDefaults(v reflect.Value) {
 		return
 	}
 	for _, f := range fieldsOf(v.Type()) {
-		member := v.FieldByIndex(f.index)
-		setDefaults(member)
-		if f.preset != "" {
-			member.SetZero()
-			mustSetText(member, f.preset)
+		switch {
+		case f.section:
+			setDefaults(v.FieldByIndex(f.index))
+		case f.presetValue.IsValid():
+			v.FieldByIndex(f.index).Set(f.presetValue)
+		case f.preset != "":
+			member := v.FieldByIndex(f.index)
+			member.Set(tagValue(member.Type(), f.preset))
 		}
 	}
 	if part, ok := v.Addr().Interface().(defaulter); ok {
@@ -102,64 +127,17 @@ func setDefaults(v reflect.Value) {
 	}
 }
 
-// mustSetText sets v from the text of a tag, where a mistake is lb's own.
-func mustSetText(v reflect.Value, text string) {
-	if v.Kind() == reflect.Slice && !isScalar(v.Type()) {
-		for part := range strings.SplitSeq(text, ",") {
-			item := newDefault(v.Type().Elem())
-			mustSetText(item, strings.TrimSpace(part))
-			v.Set(reflect.Append(v, item))
+// tagValue reads the text of a tag, where a mistake is lb's own.
+func tagValue(t reflect.Type, text string) reflect.Value {
+	v := newDefault(t)
+	if t.Kind() == reflect.Slice {
+		for item := range strings.SplitSeq(text, ",") {
+			v = reflect.Append(v, tagValue(t.Elem(), strings.TrimSpace(item)))
 		}
 	} else if err := setText(v, text); err != nil {
-		panic(fmt.Sprintf("config: tag %q on a %s: %v", text, v.Type(), err))
+		panic(fmt.Sprintf("config: tag %q on a %s: %v", text, t, err))
 	}
-}
-
-// setText is the one reader of scalar values.
-func setText(v reflect.Value, text string) error {
-	switch target := v.Addr().Interface().(type) {
-	case *time.Duration:
-		d, err := time.ParseDuration(strings.ToLower(strings.ReplaceAll(text, " ", "")))
-		*target = d
-		return expected(err, `a duration with a unit, such as "500ms", "10s" or "5m"`)
-	case *netip.Prefix:
-		prefix, err := ParsePrefix(text)
-		*target = prefix
-		return expected(err, `an IP address or a range such as "10.0.0.0/8"`)
-	case encoding.TextUnmarshaler:
-		return target.UnmarshalText([]byte(text))
-	case shorthand:
-		target.fromString(text)
-		return nil
-	}
-	switch {
-	case v.Kind() == reflect.Pointer:
-		v.Set(newDefault(v.Type().Elem()).Addr())
-		return setText(v.Elem(), text)
-	case v.Kind() == reflect.String:
-		v.SetString(text)
-		return nil
-	case v.Kind() == reflect.Bool:
-		b, err := strconv.ParseBool(text)
-		v.SetBool(b)
-		return expected(err, "true or false")
-	case v.CanInt():
-		n, err := strconv.ParseInt(text, 10, v.Type().Bits())
-		v.SetInt(n)
-		return expected(err, "a whole number")
-	case v.CanUint():
-		n, err := strconv.ParseUint(text, 10, v.Type().Bits())
-		v.SetUint(n)
-		return expected(err, "a whole number")
-	case v.CanFloat():
-		n, err := strconv.ParseFloat(text, v.Type().Bits())
-		if math.IsNaN(n) || math.IsInf(n, 0) {
-			err = strconv.ErrRange
-		}
-		v.SetFloat(n)
-		return expected(err, "a number")
-	}
-	return errors.New("expected a table" + firstKeys(v.Type()))
+	return v
 }
 
 // firstKeys hints at what a section holds.
@@ -179,28 +157,20 @@ func keysOf(t reflect.Type) (keys []string) {
 	return keys
 }
 
-func expected(err error, what string) error {
-	switch {
-	case errors.Is(err, strconv.ErrRange):
-		return errors.New("out of range")
-	case err != nil:
-		return errors.New("expected " + what)
-	}
-	return nil
-}
-
 // choices returns the valid values of an enum, or nil for any other type.
 func choices(t reflect.Type) []string {
 	if t.Kind() != reflect.String || t.NumMethod() == 0 {
 		return nil
 	}
-	method := reflect.Zero(t).MethodByName("Values")
-	if !method.IsValid() {
-		return nil
+	if cached, ok := choiceCache.Load(t); ok {
+		return cached.([]string)
 	}
 	var names []string
-	for _, value := range method.Call(nil)[0].Seq2() {
-		names = append(names, value.String())
+	if method := reflect.Zero(t).MethodByName("Values"); method.IsValid() {
+		for _, value := range method.Call(nil)[0].Seq2() {
+			names = append(names, value.String())
+		}
 	}
+	choiceCache.Store(t, names)
 	return names
 }

@@ -46,9 +46,7 @@ type Heartbeat struct {
 }
 
 // ReadToken returns the token, from the file if there is one.
-func (h *Heartbeat) ReadToken() (string, error) {
-	return (&Admin{Token: h.Token, TokenFile: h.TokenFile}).ReadToken()
-}
+func (h *Heartbeat) ReadToken() (string, error) { return readToken(h.Token, h.TokenFile) }
 
 // Watch looks after a daemon or a job that gets no traffic from lb.
 type Watch struct {
@@ -106,15 +104,10 @@ func (h *Heartbeat) validate(r report) {
 	if h.Deadline == 0 {
 		r.errorf("deadline", `is needed: the longest silence, such as "30s"`)
 	}
-	switch {
-	case (h.Token == "") == (h.TokenFile == ""):
+	if (h.Token == "") == (h.TokenFile == "") {
 		r.errorf("token", "set either token or token_file, so that not just anyone can report")
-	case h.Token != "" && !isAdminToken(h.Token):
-		r.errorf("token", "must be %s", adminTokenForm)
-	case !r.syntaxOnly:
-		if _, err := h.ReadToken(); err != nil {
-			r.errorf("token_file", "%v", err)
-		}
+	} else {
+		r.token(h.Token, h.TokenFile)
 	}
 }
 

@@ -47,6 +47,12 @@ func (r report) at(steps ...string) report {
 	return r
 }
 
+// within is at without the copy, so its result is good only until r's next call of it.
+func (r report) within(step string) report {
+	r.path = append(r.path, step)
+	return r
+}
+
 // name spells the path as in "pool.web.backends[2].weight", counting from 1.
 func (r report) name() string {
 	var name strings.Builder
@@ -92,20 +98,22 @@ func (r report) walk(v reflect.Value, f field) {
 		}
 	case kind == reflect.Struct:
 		for _, member := range fieldsOf(v.Type()) {
-			r.at(member.key).walk(v.FieldByIndex(member.index), member)
+			if value := v.FieldByIndex(member.index); member.section || member.preset != "" || !value.IsZero() {
+				r.within(member.key).walk(value, member)
+			}
 		}
 	case v.Len() == 0:
 		v.SetZero() // empty and absent are one model
 	case kind == reflect.Slice:
 		f.preset = "item" // an item is never "not set"
 		for i := range v.Len() {
-			r.at(strconv.Itoa(i)).walk(v.Index(i), f)
+			r.within(strconv.Itoa(i)).walk(v.Index(i), f)
 		}
 	default:
 		for _, name := range sortedKeys(v) {
 			item := reflect.New(v.Type().Elem()).Elem()
 			item.Set(v.MapIndex(name))
-			r.at(name.String()).walk(item, f)
+			r.within(name.String()).walk(item, f)
 			v.SetMapIndex(name, item)
 		}
 	}
@@ -124,12 +132,12 @@ func (r report) checkScalar(v reflect.Value, f field) {
 	case v.Kind() == reflect.String:
 		r.checkString(v, f)
 	case v.CanInt() || v.CanUint() || v.CanFloat():
-		switch {
-		case f.least == "" && number(v) < 0:
+		switch n := number(v); {
+		case f.least == "" && n < 0:
 			r.fail("must not be negative")
-		case f.least != "" && number(v) < bound(v, f.least):
+		case n < f.lowest:
 			r.fail("must be at least " + f.least)
-		case f.most != "" && number(v) > bound(v, f.most):
+		case f.most != "" && n > f.highest:
 			r.fail("must be at most " + f.most)
 		}
 	}
@@ -157,12 +165,4 @@ func (r report) checkString(v reflect.Value, f field) {
 			file.Close()
 		}
 	}
-}
-
-func number(v reflect.Value) float64 { return v.Convert(reflect.TypeFor[float64]()).Float() }
-
-func bound(like reflect.Value, text string) float64 {
-	v := reflect.New(like.Type()).Elem()
-	mustSetText(v, text)
-	return number(v)
 }

@@ -51,8 +51,8 @@ type Route struct {
 	Hedge time.Duration `toml:"hedge"`
 	// Timeout replaces the pool's timeouts for this route.
 	Timeout RouteTimeouts `toml:"timeout"`
-	// MaxBody answers 413 to a request body of more bytes than this; 0 is no limit.
-	MaxBody int64 `toml:"max_body"`
+	// MaxBody answers 413 to a request body that is larger than this; 0 is no limit.
+	MaxBody Size `toml:"max_body"`
 	// Fallback serves the request when the pool cannot.
 	Fallback *Fallback `toml:"fallback"`
 	// Cache stores replies, and serves them when they are fresh or the pool fails. `true` takes the defaults.

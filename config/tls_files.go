@@ -63,11 +63,12 @@ func (p *KeyPair) validate(r report) {
 	switch {
 	case p.Cert == "":
 		r.errorf("cert", "name the PEM file that holds the certificate")
-	case r.syntaxOnly:
-	case len(p.Files()) == 0:
-		r.errorf("cert", "the directory %s holds no certificate", p.Cert)
-	default:
-		for _, file := range p.Files() {
+	case !r.syntaxOnly:
+		files := p.Files()
+		if len(files) == 0 {
+			r.errorf("cert", "the directory %s holds no certificate", p.Cert)
+		}
+		for _, file := range files {
 			if _, err := file.Load(); err != nil {
 				r.errorf("cert", "%v", err)
 			}

@@ -34,6 +34,16 @@ func (d *Draft) LoadTOML(text string) (*Loaded, error) {
 	return d.Finish()
 }
 
+// Decode fills a model other than Config from TOML, over the values that it
+// already has, and checks it by the same tags. The caller may add problems at
+// the positions that the result gives, and then asks Err.
+func (d *Draft) Decode(text string, model any) (at func(path ...any) Position) {
+	if d.decodeTOML(text, model) {
+		report{config: d.Config, draft: d}.walk(reflect.ValueOf(model).Elem(), field{})
+	}
+	return (&Loaded{places: d.places}).Position
+}
+
 // decodeTOML takes two steps, text to tree and tree to model, because the
 // library alone stops at the first mistake. It reports whether the text is TOML.
 func (d *Draft) decodeTOML(text string, target any) bool {
@@ -109,12 +119,6 @@ func (r report) decode(v reflect.Value, node any, f field) {
 }
 
 func (r report) decodeList(v reflect.Value, node any, f field) {
-	if short, ok := v.Addr().Interface().(shorthand); ok {
-		if text, ok := node.(string); ok {
-			short.fromString(text)
-			return
-		}
-	}
 	items := reflect.ValueOf(node)
 	if items.Kind() != reflect.Slice {
 		items = reflect.ValueOf([]any{node})

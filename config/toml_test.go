@@ -74,6 +74,13 @@ func TestLoneValueIsAList(t *testing.T) {
 	}
 }
 
+func TestSizesAndRangesReadAlikeEverywhere(t *testing.T) {
+	c := mustLoad(t, "listener = { address = 80, trusted_proxies = '::ffff:10.0.0.0/104' }\nroute.max_body = '2MiB'")
+	if got := fmt.Sprint(c.Listeners[0].TrustedProxies, c.Routes[0].MaxBody); got != "[10.0.0.0/8] 2097152" {
+		t.Error(got)
+	}
+}
+
 func TestPathsStartAtTheFile(t *testing.T) {
 	dir := t.TempDir()
 	c, err := ParseTOML(filepath.Join(dir, "lb.toml"), []byte("listener.address = 'unix:lb.sock'\naccess_log = 'a.log'"))

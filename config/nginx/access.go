@@ -18,7 +18,7 @@ func accessKeywords() []keyword {
 		{names: "allow deny", in: guardedBlocks | inStreams, args: one, apply: func(s *site, st *statement) { s.access = append(s.access, st) }},
 		{names: "satisfy", in: inWeb, args: one, apply: func(s *site, st *statement) { s.satisfyAny = st.choice("all", "any") == "any" }},
 		{names: "auth_basic", in: guardedBlocks, args: one, apply: func(s *site, st *statement) { s.realm = st }},
-		{names: "auth_basic_user_file", in: guardedBlocks, args: one, note: "read at each load",
+		{names: "auth_basic_user_file", class: differs, in: guardedBlocks, args: one, note: "lb reads it at each load, so reload after you add or remove a user",
 			apply: func(s *site, st *statement) { s.userFile = st }},
 		{names: "internal", in: inLocation, note: "reached by `rewrite` and `error_page`, not by a backend's `X-Accel-Redirect`",
 			apply: func(s *site, st *statement) { s.internal = st }},
@@ -165,7 +165,7 @@ func (s *site) basicAuth() *config.BasicAuth {
 	if _, err := os.Stat(file); err != nil && !s.SyntaxOnly {
 		s.userFile.failf("%v", err)
 	}
-	name := store(&s.Config.Users, strings.Trim(notInName.ReplaceAllString(filepath.Base(file), "_"), "._")+"_users", &config.Users{File: file})
+	name := store(s.loader, &s.Config.Users, strings.Trim(notInName.ReplaceAllString(filepath.Base(file), "_"), "._")+"_users", &config.Users{File: file})
 	s.Place(s.userFile.at, "users", name)
 	return &config.BasicAuth{Users: name, Realm: s.realm.args[0]}
 }

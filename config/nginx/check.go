@@ -74,8 +74,7 @@ func (n *namespace) healthChecks(block *statement) {
 	for _, st := range named(block.block, "health_check") {
 		var u *upstream
 		for _, pass := range named(block.block, "proxy_pass") {
-			head, _ := splitURL(pass.arg(0))
-			u = n.upstreams[strings.ToLower(head[strings.LastIndexByte(head, '/')+1:])]
+			u = n.upstreams[pass.passesTo()]
 		}
 		if u == nil {
 			st.failf("it needs a proxy_pass to an upstream beside it")

@@ -32,7 +32,7 @@ func (s *site) condition(st *statement) (test config.Condition, pattern string) 
 	case len(words) != 3 || !strings.HasPrefix(words[0], "$"):
 		st.failf("write ($variable), or ($variable OPERATOR text) with spaces between them")
 	case words[1] == "=" || words[1] == "!=":
-		text := strings.ReplaceAll(words[2], "$server_name", s.server.name())
+		text := strings.ReplaceAll(words[2], "$server_name", s.server.name)
 		if reference.MatchString(text) {
 			st.failf("lb compares a variable only with fixed text")
 		}

@@ -12,6 +12,9 @@ var environmentName = regexp.MustCompile(`\$\{[A-Z][A-Z0-9_]*\}|\$[A-Z][A-Z0-9_]
 // takes only upper-case names that nginx itself would refuse as unknown.
 func (l *loader) substitute(st *statement) {
 	for i, arg := range st.args {
+		if !strings.Contains(arg, "$") {
+			continue
+		}
 		st.args[i] = environmentName.ReplaceAllStringFunc(arg, func(reference string) string {
 			name := strings.Trim(reference, "${}")
 			value, set := os.LookupEnv(name)

@@ -23,7 +23,7 @@ func headerKeywords() []keyword {
 			apply: func(s *site, st *statement) { s.hideHeaders = append(s.hideHeaders, st.headerName()) }},
 		{names: "proxy_pass_header grpc_pass_header", in: inWeb, args: one,
 			apply: func(s *site, st *statement) { s.passHeaders = append(s.passHeaders, strings.ToLower(st.args[0])) }},
-		{names: "proxy_redirect", in: inWeb, args: oneOrTwo, note: "on `Location`, not `Refresh`",
+		{names: "proxy_redirect", in: inWeb, args: oneOrTwo,
 			apply: func(s *site, st *statement) { s.redirects = append(s.redirects, st) }},
 		{names: "proxy_cookie_path", in: inWeb, args: oneOrTwo, note: "one in a block, without a pattern", apply: (*site).cookieAttribute},
 		{names: "proxy_cookie_domain", in: inWeb, args: oneOrTwo, note: "one in a block, without a pattern", apply: (*site).cookieAttribute},
@@ -52,7 +52,10 @@ func (s *site) requestHeaderRules() (rules []config.Rule) {
 			upgrades = value != ""
 		case name == "proxy-authorization" && value != "":
 			st.failf("lb never sends %s to a backend", st.args[0])
-		case config.IsOwnHeader(name), name == "host" && value == "$http_host":
+		case name == "connection" && !strings.EqualFold(value, "close"): // the usual lines for keep-alive and WebSockets
+		case config.IsOwnHeader(name):
+			st.differs("lb writes %s itself", st.args[0])
+		case name == "host" && value == "$http_host":
 		case seen[name]:
 			rules = append(rules, config.Rule{AddHeader: &config.Header{Name: st.args[0], Value: s.template(st, value)}})
 		default:
@@ -69,15 +72,15 @@ func (s *site) requestHeaderRules() (rules []config.Rule) {
 	return rules
 }
 
-// hiddenByDefault removes the backend's headers that nginx keeps from clients unasked.
-func (s *site) hiddenByDefault() (rules []config.Rule) {
+// hiddenByDefault lists the backend's headers that nginx keeps from clients unasked.
+func (s *site) hiddenByDefault() (names []string) {
 	for _, name := range []string{"Server", "X-Accel-*"} {
 		prefix := strings.ToLower(strings.TrimSuffix(name, "*"))
 		if !slices.ContainsFunc(s.passHeaders, func(passed string) bool { return strings.HasPrefix(passed, prefix) }) {
-			rules = append(rules, config.Rule{RemoveHeader: name})
+			names = append(names, name)
 		}
 	}
-	return rules
+	return names
 }
 
 // backendHeaderRules change what the backend sent, before lb adds to it.
@@ -115,7 +118,7 @@ func (s *site) locationReplacements(d destination) (list []config.ReplaceHeader)
 		addPrefix(s.pass, defaultFrom, defaultTo)
 	}
 	for _, st := range s.redirects {
-		from := strings.NewReplacer("$proxy_host", s.proxyHost, "$server_name", s.server.name()).Replace(st.args[0])
+		from := s.withNames(st.args[0], s.proxyHost)
 		switch {
 		case len(st.args) == 1 && st.choice("off", "default") == "off":
 			return nil
@@ -142,7 +145,7 @@ func (s *site) absolute(text string, location config.Template) config.Template {
 	}
 	origin := s.scheme() + "://{original.host}"
 	if s.usesServerName {
-		origin = s.scheme() + "://" + config.Literal(s.server.name())
+		origin = s.scheme() + "://" + config.Literal(s.server.name)
 	}
 	if !s.omitsPort {
 		origin += s.server.portInURL()
@@ -154,7 +157,7 @@ func (s *site) cookieAttribute(st *statement) {
 	switch {
 	case len(st.args) == 1:
 		st.choice("off")
-	case len(named(s.cookieRules, st.name)) > 0 || strings.HasPrefix(st.args[0], "~") || reference.MatchString(st.args[0]):
+	case has(s.cookieRules, st.name) || strings.HasPrefix(st.args[0], "~") || reference.MatchString(st.args[0]):
 		st.failf("lb takes one of these in a block, with plain text to replace")
 	default:
 		s.cookieRules = append(s.cookieRules, st)

@@ -81,7 +81,7 @@ func (v *server) portInURL() config.Template {
 	case !usual:
 		return ":{local_port}"
 	}
-	return "{map." + config.Template(store(&v.Config.Maps, "port_in_url", &config.Map{
+	return "{map." + config.Template(store(v.loader, &v.Config.Maps, "port_in_url", &config.Map{
 		From: "{local_port}", Values: map[string]config.Template{"80": "", "443": ""}, Default: "{local_port|prefix(':')}",
 	})) + "}"
 }
@@ -93,6 +93,8 @@ type socket struct {
 	fallback *server
 	// within are the single addresses that this wildcard's socket accepts for.
 	within []*socket
+	// twin is the wildcard of the other family on the same port.
+	twin *socket
 }
 
 func sockets(servers []*server) []*socket {
@@ -123,6 +125,9 @@ func sockets(servers []*server) []*socket {
 		if strings.Contains(host, ":") {
 			wildcard = byAddress["[::]:"+port]
 		}
+		if wildcard == k {
+			k.twin = byAddress[map[string]string{"0.0.0.0": "[::]:", "::": "0.0.0.0:"}[host]+port]
+		}
 		if wildcard == nil || wildcard == k {
 			return false
 		}
@@ -149,26 +154,22 @@ func (n *namespace) listen(servers []*server) {
 			routes[v] = v.routes()
 		}
 	}
-	all, names := sockets(servers), map[*socket]string{}
 	var groups []*socket
-	for _, k := range all {
-		n.spend(k.at, len(all)/100)
-		_, port, _ := net.SplitHostPort(k.address)
-		twin := slices.IndexFunc(all, func(other *socket) bool {
-			pair := []string{k.address, other.address}
-			return slices.Contains(pair, "0.0.0.0:"+port) && slices.Contains(pair, "[::]:"+port) && k.sameAs(other) && k.socketFlags == other.socketFlags
-		})
+	names, groupsOf := map[*socket]string{}, map[*server][]*socket{}
+	for _, k := range sockets(servers) {
 		listener := k.listener()
-		switch {
-		case twin >= 0 && strings.HasPrefix(k.address, "["):
-			continue
-		case twin >= 0:
-			listener.Address = ":" + port // this one also works on a machine without IPv6
+		if k.twin != nil && k.sameAs(k.twin) && k.socketFlags == k.twin.socketFlags {
+			port, isIPv4 := strings.CutPrefix(k.address, "0.0.0.0")
+			if !isIPv4 {
+				continue
+			}
+			listener.Address = port // this one serves both, and also works on a machine without IPv6
 		}
-		if i := slices.IndexFunc(groups, k.sameAs); i >= 0 {
-			names[k] = names[groups[i]]
+		alike := groupsOf[k.fallback]
+		if i := slices.IndexFunc(alike, k.sameAs); i >= 0 {
+			names[k] = names[alike[i]]
 		} else {
-			names[k], groups = listener.Address, append(groups, k)
+			names[k], groups, groupsOf[k.fallback] = listener.Address, append(groups, k), append(alike, k)
 		}
 		listener.Name = names[k]
 		n.Place(k.at, "listener", len(n.Config.Listeners))

@@ -10,7 +10,11 @@ import (
 
 func listenerKeywords() []keyword {
 	const fromDefault = "that of the address's default server holds for all"
-	stall := func(s *site, st *statement) { s.listener.Timeout.Stall = max(s.listener.Timeout.Stall, st.time()) }
+	const oneLimit = "lb has one limit for a client that holds up a body, in either direction: the longer of client_body_timeout and send_timeout"
+	stall := func(s *site, st *statement) {
+		s.listener.Timeout.Stall = max(s.listener.Timeout.Stall, st.time())
+		s.wholeListener(st)
+	}
 	return []keyword{
 		{names: "listen", in: inServer | inStreamServer, args: oneOrMore, note: "without `udp`; a line with `quic` is left out"},
 		{names: "server_name", in: inServer, args: oneOrMore},
@@ -26,8 +30,8 @@ func listenerKeywords() []keyword {
 		}},
 		{names: "client_header_timeout", in: inServers, args: one, note: fromDefault,
 			apply: func(s *site, st *statement) { s.listener.Timeout.Head = st.time() }},
-		{names: "client_body_timeout", in: inWeb, args: one, note: "lb has one limit, the longer of the two", apply: func(s *site, st *statement) { stall(s, st); s.wholeListener(st) }},
-		{names: "send_timeout", in: inWeb, args: one, note: "lb has one limit, the longer of the two", apply: func(s *site, st *statement) { stall(s, st); s.wholeListener(st) }},
+		{names: "client_body_timeout", class: differs, in: inWeb, args: one, note: oneLimit, apply: stall},
+		{names: "send_timeout", class: differs, in: inWeb, args: one, note: oneLimit, apply: stall},
 		{names: "underscores_in_headers", in: inServers, args: one, apply: func(s *site, st *statement) { s.keepsUnderscores = st.on() }},
 		{names: "ignore_invalid_headers", in: inServers, args: one, apply: func(s *site, st *statement) { s.keepsInvalid = !st.on() }},
 		{names: "set_real_ip_from", in: inProxies, args: one, apply: func(s *site, st *statement) {
@@ -76,7 +80,7 @@ func (s *site) clientValue() string {
 	}
 	last := config.Template("{original.header_item." + s.realIPHeader + "}")
 	believed := config.All(config.Test("client", "in", ranges...), config.Test(subject(last), "in", "0.0.0.0/0", "::/0"))
-	return "map." + store(&s.Config.Maps, "remote_addr", &config.Map{Cases: []config.MapCase{{When: believed, Value: last}}, Default: "{client}"})
+	return "map." + store(s.loader, &s.Config.Maps, "remote_addr", &config.Map{Cases: []config.MapCase{{When: believed, Value: last}}, Default: "{client}"})
 }
 
 // listener takes what nginx takes before it knows the host from the default server.

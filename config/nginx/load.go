@@ -7,9 +7,7 @@
 package nginx
 
 import (
-	"fmt"
 	"maps"
-	"reflect"
 	"slices"
 	"strings"
 
@@ -34,6 +32,13 @@ type loader struct {
 	jumps                 int
 	// mapsNameServer says that some map's result depends on the server block that uses it.
 	mapsNameServer bool
+	// written are the directives that the file has anywhere, and stated the differences that have their note.
+	written map[string]bool
+	stated  map[*difference]bool
+
+	// stored holds the model's name for each part that store has seen, and renamed how often a name was taken.
+	stored  map[string]string
+	renamed map[string]int
 }
 
 // namespace holds what the http block, or the stream block, declares.
@@ -46,11 +51,16 @@ type namespace struct {
 	formats   map[string]logFormat
 	// built holds the model's name for each map made so far, by its name and what it depends on.
 	built map[string]string
+	// blank is what every site starts from.
+	blank site
 }
 
 // Load fills the draft from the text of its main file, and finishes it.
 func Load(draft *config.Draft, file, text string) (*config.Loaded, error) {
-	l := &loader{Draft: draft, variables: map[string]bool{}}
+	l := &loader{
+		Draft: draft, variables: map[string]bool{}, written: map[string]bool{}, stated: map[*difference]bool{},
+		stored: map[string]string{}, renamed: map[string]int{},
+	}
 	top := l.parse(file, text, 0)
 	if l.broken {
 		return nil, l.Err()
@@ -79,6 +89,7 @@ func Load(draft *config.Draft, file, text string) (*config.Loaded, error) {
 // survey notes what a statement means for those before it.
 func (l *loader) survey(st *statement) {
 	define := func(name string) { l.variables[strings.ToLower(strings.TrimPrefix(name, "$"))] = true }
+	l.written[st.name] = true
 	switch st.name {
 	case "set":
 		define(st.arg(0))
@@ -105,9 +116,6 @@ func (l *loader) survey(st *statement) {
 
 // wrapFragment puts a file from conf.d, or from a stream's directory, into the block that would include it.
 func (l *loader) wrapFragment(top []*statement) []*statement {
-	has := func(statements []*statement, names ...string) bool {
-		return slices.ContainsFunc(statements, func(st *statement) bool { return slices.Contains(names, st.name) })
-	}
 	if has(top, "http", "stream", "events") || !has(top, "server", "upstream") {
 		return top
 	}
@@ -137,7 +145,7 @@ func (l *loader) withoutServers(file string) {
 func (l *loader) build(block *statement) {
 	n := &namespace{
 		loader: l, stream: block.name == "stream", upstreams: map[string]*upstream{}, maps: map[string]*statement{},
-		zones: map[string]*zone{}, formats: map[string]logFormat{}, built: map[string]string{},
+		zones: map[string]*zone{}, formats: map[string]logFormat{}, built: map[string]string{}, blank: defaultSite(block.name == "stream"),
 	}
 	walk(block.block, func(st *statement) {
 		if st.row != nil && st.row.declare != nil {
@@ -151,6 +159,7 @@ func (l *loader) build(block *statement) {
 		servers = append(servers, n.newServer(newScope(top, st)))
 	}
 	n.listen(servers)
+	walk(block.block, n.stateDifferences)
 	for _, name := range sortedKeys(n.upstreams) {
 		// One that is probed is worth showing even without traffic.
 		if u := n.upstreams[name]; len(u.uses) == 0 && u.pool.Check.Enabled && l.Config.Pools[u.poolName()] == nil {
@@ -162,7 +171,7 @@ func (l *loader) build(block *statement) {
 func structureKeywords() []keyword {
 	return []keyword{
 		{names: "include", in: inAnyBlock, args: one},
-		{names: "user", in: inMain, args: oneOrTwo, note: "the whole process takes it, once it has bound its addresses"},
+		{names: "user", class: differs, in: inMain, args: oneOrTwo, note: "the whole process takes it once it has bound its addresses, so a reload has only its rights"},
 		{names: "events", in: inMain, block: true, opens: inEvents},
 		{names: "http", in: inMain, block: true, opens: inHTTP},
 		{names: "stream", in: inMain, block: true, opens: inStream},
@@ -192,18 +201,8 @@ func named(statements []*statement, names ...string) []*statement {
 	return found
 }
 
-func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }
-
-// store adds a part to one of the model's tables, under the name or a numbered
-// form of it, and returns that name. An equal part that is there already serves.
-func store[T any](table *map[string]*T, name string, part *T) string {
-	if *table == nil {
-		*table = map[string]*T{}
-	}
-	for n, key := 2, name; ; n, key = n+1, fmt.Sprint(name, "_", n) {
-		if taken := (*table)[key]; taken == nil || reflect.DeepEqual(taken, part) {
-			(*table)[key] = part
-			return key
-		}
-	}
+func has(statements []*statement, names ...string) bool {
+	return slices.ContainsFunc(statements, func(st *statement) bool { return slices.Contains(names, st.name) })
 }
+
+func sortedKeys[V any](m map[string]V) []string { return slices.Sorted(maps.Keys(m)) }

@@ -134,7 +134,8 @@ func TestRefusals(t *testing.T) {
 		"upstream a {\nserver b:80\nserver c:80; }":                                            `is a ";" missing?`,
 		"\nmap $a $a { default 1; } server { return 200 $a; }":                                 "depends on itself",
 		"stream { server {\nlisten 53 udp; proxy_pass a:53; } }":                               "udp is refused",
-		"\nhttp { server {} ":                                                                  "no closing",
+		"server { listen 81; location / {\nproxy_pass http://localhost:81/; } }":               "go round in a loop",
+		"\nhttp { server {} ": "no closing",
 	} {
 		_, err := load("n.conf", text, false)
 		if !regexp.MustCompile(`(?m)^n.conf:2: .*` + regexp.QuoteMeta(want)).MatchString(fmt.Sprint(err)) {
@@ -203,17 +204,24 @@ func FuzzLoad(f *testing.F) {
 	})
 }
 
+// BenchmarkLoad has a file with 10,000 of each thing that files have many of.
 func BenchmarkLoad(b *testing.B) {
-	var servers, hosts strings.Builder
-	for i := range 10_000 {
-		fmt.Fprintf(&servers, "server 10.0.%d.%d:80 weight=2;\n", i/256, i%256)
+	many := func(line string) string {
+		var text strings.Builder
+		for i := range 10_000 {
+			fmt.Fprintln(&text, strings.ReplaceAll(line, "#", fmt.Sprint(10_000+i)))
+		}
+		return text.String()
 	}
-	for i := range 2000 {
-		fmt.Fprintf(&hosts, "server { server_name h%d.test; location / { proxy_pass http://h%[1]d:80; proxy_set_header Host $host; } }\n", i)
-	}
+	const pass = "proxy_pass http://a;"
 	for name, text := range map[string]string{
-		"10000 backends": "upstream a {" + servers.String() + "} server { location / { proxy_pass http://a; } }",
-		"2000 hosts":     hosts.String(),
+		"backends": "upstream a {" + many("server h#:80 max_conns=9;") + "} server { location / {" + pass + "} }",
+		"hosts":    many("server { server_name h#.test; location / { proxy_pass http://h#:80; proxy_set_header Host $host; } }"),
+		"ports":    many("server { listen #; location / {" + pass + "} }"),
+		"prefixes": "server {" + many("location ^~ /#/ {"+pass+"}") + "}",
+		"patterns": "server { error_page 502 /e;" + many("location ~ ^/#/ {"+pass+"}") + "}",
+		"maps":     "map $uri $m { default $server_name; }" + many("server { server_name h#; return 200 $m; }"),
+		"pools":    many("server { server_name h#; location / { proxy_pass https://a; proxy_ssl_server_name on; proxy_ssl_name h#; } }"),
 	} {
 		b.Run(name, func(b *testing.B) {
 			for b.Loop() {

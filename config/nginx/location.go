@@ -2,13 +2,10 @@ package nginx
 
 import (
 	"cmp"
-	"net/http"
 	"path"
 	"regexp"
 	"slices"
 	"strings"
-
-	"lb/config"
 )
 
 type locationKind int
@@ -114,6 +111,13 @@ func (v *server) find(uri string) *location {
 	if strings.HasPrefix(uri, "@") {
 		return v.named[uri]
 	}
+	if v.found[uri] == nil {
+		v.found[uri] = v.search(uri)
+	}
+	return v.found[uri]
+}
+
+func (v *server) search(uri string) *location {
 	first := func(matches func(*location) bool) *location {
 		if i := slices.IndexFunc(v.locations, matches); i >= 0 {
 			return v.locations[i]
@@ -128,104 +132,4 @@ func (v *server) find(uri string) *location {
 	return cmp.Or(first(func(loc *location) bool {
 		return loc.kind == regexLocation && regexp.MustCompile(loc.pattern).MatchString(uri)
 	}), prefix)
-}
-
-// match is the part of a route that says which requests it takes.
-type match struct {
-	path  string
-	exact bool
-	when  config.Condition
-}
-
-// order lays nginx's search out as a list in which the first match wins. Exact locations
-// and patterns end the search, at any depth. A prefix is only what remains if none does.
-func (v *server) order(locations []*location, within match) (final, remaining []route) {
-	var firm []config.Condition
-	var patterns []route
-	plain := map[string]bool{}
-	for _, loc := range locations {
-		plain[loc.name] = plain[loc.name] || loc.kind != regexLocation
-	}
-	var nested []route
-	for i, loc := range locations {
-		switch loc.kind {
-		case exactLocation:
-			final = append(final, loc.routes(match{loc.name, true, within.when})...)
-		case regexLocation:
-			m := match{within.path, false, config.All(within.when, config.Test("path", "matches", loc.pattern))}
-			inner, rest := v.order(loc.children, m)
-			patterns = slices.Concat(patterns, inner, rest, loc.routes(m))
-		default:
-			longest := config.Condition("")
-			if loc.kind == firmLocation || len(loc.children) > 0 {
-				longest = v.noLongerPrefix(loc, locations[:i])
-			}
-			if loc.kind == firmLocation {
-				firm = append(firm, config.All(config.Test("path", "starts_with", loc.name), longest))
-			}
-			inner, rest := v.order(loc.children, match{loc.name, false, config.All(within.when, longest)})
-			nested = append(nested, inner...)
-			remaining = append(append(remaining, rest...), loc.routes(match{loc.name, false, within.when})...)
-		}
-		if short, ok := strings.CutSuffix(loc.name, "/"); ok && loc.kind != regexLocation && short != "" && !plain[short] && loc.site().pass != nil {
-			plain[short] = true
-			final = append(final, loc.slashRedirect().taking(match{short, true, within.when}))
-		}
-	}
-	for i := range patterns {
-		if len(firm) > 0 {
-			patterns[i].When = config.All(config.Not(config.Any(firm...)), patterns[i].When)
-		}
-	}
-	return slices.Concat(final, nested, patterns), remaining
-}
-
-func (v *server) noLongerPrefix(loc *location, before []*location) config.Condition {
-	if !v.spend(loc.scope.at, len(before)/100) {
-		return ""
-	}
-	var longer []string
-	for _, other := range before {
-		if other.isPrefix() && strings.HasPrefix(other.name, loc.name) {
-			longer = append(longer, other.name)
-		}
-	}
-	if longer == nil {
-		return ""
-	}
-	return config.Not(config.Test("path", "starts_with", longer...))
-}
-
-// routes are the location's own, after one for the methods that limit_except restricts.
-func (loc *location) routes(m match) (routes []route) {
-	for _, st := range named(loc.scope.block, "limit_except") {
-		methods := strings.Fields(strings.ToUpper(strings.Join(st.args, " ")))
-		if slices.Contains(methods, http.MethodGet) {
-			methods = append(methods, http.MethodHead)
-		}
-		others := match{m.path, m.exact, config.All(config.Not(config.Test("method", "==", methods...)), m.when)}
-		routes = append(routes, loc.server.newSite(newScope(loc.scope, st), loc).route(nil).taking(others))
-	}
-	return append(routes, loc.route().taking(m))
-}
-
-// slashRedirect answers /x for a proxied location /x/.
-func (loc *location) slashRedirect() route {
-	s := loc.site()
-	r := s.bareRoute()
-	r.Redirect = &config.Redirect{To: s.absolute("/", "{path}/{query_string|prefix('?')}"), Status: http.StatusMovedPermanently}
-	return r
-}
-
-// A route's path is percent-encoded, and a location's is not.
-var pathEscapes = strings.NewReplacer("%", "%25", "?", "%3F", "*", "%2A")
-
-func (r route) taking(m match) route {
-	switch r.When = m.when; {
-	case m.exact:
-		r.ExactPath = pathEscapes.Replace(m.path)
-	case m.path != "/":
-		r.Path = pathEscapes.Replace(m.path)
-	}
-	return r
 }

@@ -12,7 +12,7 @@ import (
 func logKeywords() []keyword {
 	return []keyword{
 		{names: "log_format", in: inHTTP | inStream, args: twoOrMore, declare: (*namespace).declareFormat},
-		{names: "access_log", in: inWebOrIf | inLimitExcept | inStreams, args: oneOrMore, note: "without it, lb keeps no access log",
+		{names: "access_log", in: inWebOrIf | inLimitExcept | inStreams, args: oneOrMore,
 			apply: func(s *site, st *statement) { s.logs = append(s.logs, st) }},
 		{names: "error_log", class: differs, note: "lb writes its own log to standard error"},
 	}

@@ -34,7 +34,7 @@ func (n *namespace) declareMap(st *statement) {
 func (s *site) buildMap(name string) string {
 	st, key := s.maps[name], name+" "+s.client
 	if s.mapsNameServer {
-		key += " " + s.server.name()
+		key += " " + s.server.name
 	}
 	if built, started := s.built[key]; started {
 		if built == "" {
@@ -54,7 +54,7 @@ func (s *site) buildMap(name string) string {
 	default:
 		s.fillMap(m, st, name)
 	}
-	s.built[key] = store(&s.Config.Maps, name, m)
+	s.built[key] = store(s.loader, &s.Config.Maps, name, m)
 	return s.built[key]
 }
 
@@ -64,7 +64,7 @@ func (s *site) source(st *statement, name string) config.Template {
 	if oneValue.MatchString(string(source)) {
 		return source
 	}
-	return config.Template("{map." + store(&s.Config.Maps, name+"_source", &config.Map{Default: source}) + "}")
+	return config.Template("{map." + store(s.loader, &s.Config.Maps, name+"_source", &config.Map{Default: source}) + "}")
 }
 
 func (s *site) fillSplit(m *config.Map, st *statement, name string) {

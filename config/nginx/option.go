@@ -58,9 +58,9 @@ func (s *site) valuesOf(name string) (values []string, certain bool) {
 		return []string{"http", "https"}, false
 	}
 	sets := func(st *statement) bool { return st.name == "set" && strings.EqualFold(st.arg(0), "$"+name) }
-	script := named(s.server.scope.block, scriptNames...)
+	script := s.server.script
 	if s.location != nil {
-		script = append(script, named(s.location.scope.block, scriptNames...)...)
+		script = slices.Concat(script, named(s.location.scope.block, scriptNames...))
 	}
 	for _, st := range script {
 		if sets(st) {

@@ -2,7 +2,7 @@ package nginx
 
 import (
 	"cmp"
-	"reflect"
+	"fmt"
 	"regexp"
 	"slices"
 	"strconv"
@@ -46,14 +46,22 @@ func poolKeywords() []keyword {
 	}
 }
 
-func newLink() config.Pool {
-	link := config.Defaults[config.Pool]()
-	link.Timeout.Connect = time.Minute
-	link.Retry = config.Retry{
+// link holds what lb keeps in a pool and nginx in a location.
+type link struct {
+	Timeout       config.PoolTimeouts
+	Retry         config.Retry
+	Protocol      config.Protocol
+	ProxyProtocol config.ProxyProtocol
+}
+
+func newLink() link {
+	l := link{Timeout: config.Defaults[config.PoolTimeouts](), Protocol: config.HTTP1, ProxyProtocol: config.ProxyOff}
+	l.Timeout.Connect = time.Minute
+	l.Retry = config.Retry{
 		On:      []config.RetryCause{config.RetryConnect, config.RetryClosed, config.RetryTimeout},
 		Methods: config.IdempotentMethods, Budget: 100,
 	}
-	return link
+	return l
 }
 
 func (s *site) nextUpstream(st *statement) {
@@ -89,12 +97,6 @@ func (s *site) timeouts() config.PoolTimeouts {
 	return t
 }
 
-// use is a pool made from an upstream, and the settings that it got from its locations.
-type use struct {
-	name string
-	link config.Pool
-}
-
 var notInName = regexp.MustCompile(`[^\w.-]+`)
 
 func (u *upstream) poolName() string {
@@ -105,36 +107,38 @@ func (u *upstream) poolName() string {
 func (s *site) poolFor(d destination) string {
 	u := s.upstreamFor(d)
 	s.aim(d)
-	link := config.Pool{Retry: s.link.Retry, Protocol: s.link.Protocol, ProxyProtocol: s.link.ProxyProtocol, DNS: u.pool.DNS}
-	if link.Retry.Attempts >= len(u.servers) { // nginx tries no server twice
-		link.Retry.Attempts = 0
+	pool := new(u.pool)
+	pool.Retry, pool.Protocol, pool.ProxyProtocol, pool.Timeout = s.link.Retry, s.link.Protocol, s.link.ProxyProtocol, s.timeouts()
+	if pool.Retry.Attempts >= len(u.servers) { // nginx tries no server twice
+		pool.Retry.Attempts = 0
 	}
 	if s.isGRPC() {
-		link.Protocol = config.HTTP2
+		pool.Protocol = config.HTTP2
 	}
 	if d.isSecure() || s.streamTLS {
-		link.TLS = s.tlsToBackends()
+		pool.TLS = s.tlsToBackends()
 	}
-	if len(link.DNS.Nameservers) == 0 && (u.resolves || u.name != "upstream" && s.isDynamic()) {
-		link.DNS = s.resolver
-	}
-	if s.stream {
-		link.Timeout = s.timeouts() // a TCP listener has no route to hold them
-	} else {
-		link.Response = s.hiddenByDefault()
+	if len(pool.DNS.Nameservers) == 0 && (u.resolves || u.name != "upstream" && s.isDynamic()) {
+		pool.DNS = s.resolver
 	}
 	if u.hash != nil {
-		link.Hash = config.Key("{" + s.client + "|mask(24,128)}")
+		pool.Hash = config.Key("{" + s.client + "|mask(24,128)}")
 		if u.hash.name == "hash" {
-			link.Hash = s.key(u.hash, u.hash.args[0])
+			pool.Hash = s.key(u.hash, u.hash.args[0])
 		}
 	}
-	for _, earlier := range u.uses {
-		if reflect.DeepEqual(earlier.link, link) {
-			return earlier.name
+	way := fmt.Sprintf("%v %s %s %v %q %#v", pool.Retry, pool.Protocol, pool.ProxyProtocol, pool.DNS, pool.Hash, pool.TLS)
+	if s.stream {
+		way += fmt.Sprint(pool.Timeout) // a TCP listener has no route to hold them
+	} else {
+		for _, name := range s.hiddenByDefault() {
+			pool.Response, way = append(pool.Response, config.Rule{RemoveHeader: name}), way+name
 		}
 	}
-	return s.addPool(u, link)
+	if u.uses[way] == "" {
+		u.uses[way] = s.addPool(u, pool)
+	}
+	return u.uses[way]
 }
 
 func (s *site) upstreamFor(d destination) *upstream {
@@ -162,19 +166,13 @@ func (s *site) upstreamFor(d destination) *upstream {
 	return s.upstreams[backend.Address]
 }
 
-func (s *site) addPool(u *upstream, link config.Pool) string {
+func (s *site) addPool(u *upstream, pool *config.Pool) string {
 	if len(u.uses) > 0 && len(u.servers) > 1 {
 		s.pass.differs("locations reach %s with different settings, so each set of them has its own rotation and failure counts", u.title)
 	}
-	s.spend(s.pass.at, len(u.servers)+len(u.uses))
-	pool := u.pool
-	pool.Retry, pool.Protocol, pool.ProxyProtocol, pool.DNS = link.Retry, link.Protocol, link.ProxyProtocol, link.DNS
-	pool.TLS, pool.Response, pool.Hash, pool.Timeout = link.TLS, link.Response, link.Hash, s.timeouts()
-	name := u.poolName()
-	for n := max(len(u.uses)+1, 2); s.Config.Pools[name] != nil; n++ {
-		name = u.poolName() + "_" + strconv.Itoa(n)
-	}
-	s.Config.Pools[name], u.uses = &pool, append(u.uses, use{name, link})
+	s.spend(s.pass.at, len(u.servers))
+	name := freeName(s.loader, s.Config.Pools, u.poolName())
+	s.Config.Pools[name] = pool
 	s.Place(u.at, "pool", name)
 	for i, st := range u.servers {
 		s.Place(st.at, "pool", name, "backends", i)

@@ -49,6 +49,15 @@ func splitURL(url string) (head, uri string) {
 	return url, ""
 }
 
+// passesTo is the address or the upstream's name in a proxy_pass.
+func (st *statement) passesTo() string {
+	head, _ := splitURL(st.args[0])
+	if _, address, hasScheme := strings.Cut(head, "://"); hasScheme {
+		head = address
+	}
+	return strings.ToLower(head)
+}
+
 func (s *site) isDynamic() bool { return reference.MatchString(s.pass.args[0]) }
 
 func (s *site) isGRPC() bool { return s.pass.name == "grpc_pass" }
@@ -175,8 +184,8 @@ func (s *site) uriRules(d destination, sc *script) []config.Rule {
 		return nil
 	case s.isDynamic():
 		return []config.Rule{{SetTarget: s.template(s.pass, d.uri)}}
-	case loc.kind == regexLocation || loc.kind == namedLocation || len(named(loc.scope.block, s.pass.name)) == 0 ||
-		s.scope != loc.scope && len(named(s.scope.block, s.pass.name)) > 0:
+	case loc.kind == regexLocation || loc.kind == namedLocation || !has(loc.scope.block, s.pass.name) ||
+		s.scope != loc.scope && has(s.scope.block, s.pass.name):
 		s.pass.failf(`it cannot have a URI in a location given by a pattern or a name, in "if" or in "limit_except"`)
 		return nil
 	}

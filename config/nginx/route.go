@@ -48,7 +48,7 @@ func (s *site) route(steps []*statement) route {
 			r.Response = append(r.Response, added...)
 		}
 	}
-	r.MaxBody = s.maxBody
+	r.MaxBody = config.Size(s.maxBody)
 	s.addErrorPages(&r.Route)
 	r.settle()
 	return r
@@ -110,6 +110,9 @@ func (s *site) answer(st *statement) []config.Rule {
 		return []config.Rule{{Deny: status}}
 	case status == http.StatusNoContent || status == http.StatusNotModified:
 		return []config.Rule{{Reply: &config.Reply{Status: status}}}
+	}
+	if s.location == nil || s.location.kind != exactLocation {
+		s.state(st, &returnedType)
 	}
 	return []config.Rule{{Reply: &config.Reply{Status: status, Body: s.template(st, text), ContentType: s.contentType(s.fixedPath())}}}
 }

@@ -73,12 +73,11 @@ type listenerSettings struct {
 
 type proxySettings struct {
 	pass, method, sendTimeout, backendName *statement
-	// link holds what lb keeps in a pool and nginx in a location.
-	link                       config.Pool
-	backendTLS                 config.BackendTLS
-	streamTLS, sendsServerName bool
-	readTimeout                time.Duration
-	resolver                   config.DNS
+	link                                   link
+	backendTLS                             config.BackendTLS
+	streamTLS, sendsServerName             bool
+	readTimeout                            time.Duration
+	resolver                               config.DNS
 	// proxyHost is $proxy_host, once the destination is known.
 	proxyHost string
 }
@@ -108,17 +107,23 @@ type contentSettings struct {
 	compress                      config.Compress
 }
 
-// newSite starts from nginx's defaults, which are not lb's, and applies the scope's directives in file order.
-func (v *server) newSite(sc *scope, loc *location) *site {
-	s := &site{namespace: v.namespace, scope: sc, server: v, location: loc}
-	s.listener, s.tls, s.realIPHeader = newListener(v.stream), config.Defaults[config.ListenerTLS](), "X-Real-IP"
+// defaultSite has nginx's defaults, which are not lb's.
+func defaultSite(stream bool) (s site) {
+	s.listener, s.tls, s.realIPHeader = newListener(stream), config.Defaults[config.ListenerTLS](), "X-Real-IP"
 	s.link, s.backendTLS.Verify, s.readTimeout, s.resolver = newLink(), config.VerifyNone, time.Minute, config.Defaults[config.DNS]()
 	s.requestStatus, s.connectionStatus, s.maxBody = http.StatusServiceUnavailable, http.StatusServiceUnavailable, 1<<20
 	s.defaultType, s.charsetTypes = "text/plain", defaultCharsetTypes
 	s.compress = config.Compress{Encodings: []config.Encoding{config.Gzip}, Level: 1, Types: []string{"text/html"}, MinSize: 20}
-	if v.stream {
+	if stream {
 		s.readTimeout = 10 * time.Minute
 	}
+	return s
+}
+
+// newSite applies the scope's directives in file order.
+func (v *server) newSite(sc *scope, loc *location) *site {
+	s := new(v.blank)
+	s.namespace, s.scope, s.server, s.location = v.namespace, sc, v, loc
 	var statements []*statement
 	for _, some := range sc.rows {
 		statements = append(statements, some...)

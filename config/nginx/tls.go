@@ -2,7 +2,6 @@ package nginx
 
 import (
 	"slices"
-	"strings"
 	"time"
 
 	"lb/config"
@@ -46,7 +45,7 @@ func tlsKeywords() []keyword {
 				s.backendTLS.Verify = config.VerifyFull
 			}
 		}},
-		{names: "proxy_ssl_server_name grpc_ssl_server_name", in: inProxies, args: one, note: "when off, lb still sends a backend's own host name",
+		{names: "proxy_ssl_server_name grpc_ssl_server_name", in: inProxies, args: one,
 			apply: func(s *site, st *statement) { s.sendsServerName = st.on() }},
 		{names: "proxy_ssl_name grpc_ssl_name", in: inProxies, args: one, apply: func(s *site, st *statement) { s.backendName = st }},
 		{names: "proxy_ssl_trusted_certificate grpc_ssl_trusted_certificate", in: inProxies, args: one,
@@ -138,13 +137,16 @@ func (v *server) certificateNames() (names []string) {
 func (s *site) tlsToBackends() *config.BackendTLS {
 	tls := s.backendTLS
 	if tls.Verify == config.VerifyNone {
-		if tls.CA = ""; !s.sendsServerName {
+		tls.CA = ""
+	}
+	if !s.sendsServerName {
+		if s.state(s.pass, &serverNameSent); tls.Verify == config.VerifyNone {
 			return &tls
 		}
 	}
 	tls.ServerName, _ = splitPort(s.proxyHost, "")
 	if st := s.backendName; st != nil {
-		tls.ServerName = strings.NewReplacer("$proxy_host", tls.ServerName, "$server_name", s.server.name()).Replace(st.args[0])
+		tls.ServerName = s.withNames(st.args[0], tls.ServerName)
 		if reference.MatchString(tls.ServerName) {
 			st.failf("lb shares connections to a backend among requests, so the name cannot depend on the request")
 		}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"net/http"
+	"slices"
 	"strings"
 	"time"
 
@@ -22,8 +23,8 @@ type upstream struct {
 	hash     *statement
 	resolves bool
 	probe    config.Probe
-	// uses are the pools made from it: one for each way in which locations use it.
-	uses []use
+	// uses names the pools made from it: one for each way in which locations use it.
+	uses map[string]string
 }
 
 func upstreamKeywords() []keyword {
@@ -64,7 +65,7 @@ func upstreamKeywords() []keyword {
 
 // newUpstream has no probes and no ejection but max_fails, like nginx.
 func newUpstream(st *statement, title string, stream bool) *upstream {
-	u := &upstream{statement: st, title: title, stream: stream, pool: config.Defaults[config.Pool](), indexOf: map[string]int{}}
+	u := &upstream{statement: st, title: title, stream: stream, pool: config.Defaults[config.Pool](), indexOf: map[string]int{}, uses: map[string]string{}}
 	u.pool.Balance, u.pool.Hold, u.pool.Check.Enabled = config.RoundRobin, 0, false
 	u.pool.Breaker.Streak, u.pool.Breaker.Outliers, u.pool.Breaker.MaxEjected = 0, false, 100
 	u.pool.UnavailableStatus = http.StatusBadGateway
@@ -83,6 +84,9 @@ func (n *namespace) declareUpstream(block *statement) {
 		if st.row.upstream != nil {
 			st.row.upstream(u, st)
 		}
+	}
+	if !has(block.block, "queue") && slices.ContainsFunc(u.pool.Backends, func(b config.Backend) bool { return b.MaxConcurrent > 0 }) {
+		u.pool.Queue.Size = 0
 	}
 	if u.pool.Check.Type == config.ProbeHTTP {
 		u.probe.Port, u.probe.Plain = u.pool.Check.Port, true
@@ -131,11 +135,7 @@ func (u *upstream) addServer(st *statement) {
 		"drain":        func(string) { b.Weight = 0 },
 		"resolve":      func(string) { u.resolves = true },
 		"route":        func(v string) { b.Cookie = v },
-		"max_conns": func(v string) {
-			if b.MaxConcurrent = st.count(v); len(named(u.block, "queue")) == 0 {
-				u.pool.Queue.Size = 0
-			}
-		},
+		"max_conns":    func(v string) { b.MaxConcurrent = st.count(v) },
 		"service": func(v string) {
 			if !strings.HasPrefix(v, "_") {
 				v = "_" + v + "._tcp"

@@ -61,7 +61,7 @@ var siteVariables = map[string]func(*site) config.Template{
 	"proxy_add_x_forwarded_for": func(s *site) config.Template {
 		return "{original.headers.X-Forwarded-For|suffix(', ')}" + s.remoteAddr()
 	},
-	"server_name": func(s *site) config.Template { return config.Literal(s.server.name()) },
+	"server_name": func(s *site) config.Template { return config.Literal(s.server.name) },
 	"proxy_host":  func(s *site) config.Template { return config.Literal(s.proxyHost) },
 	"proxy_port": func(s *site) config.Template {
 		_, port := splitPort(s.proxyHost, "80")
@@ -70,6 +70,11 @@ var siteVariables = map[string]func(*site) config.Template{
 }
 
 func (s *site) remoteAddr() config.Template { return config.Template("{" + s.client + "}") }
+
+// withNames fills in the two variables that are known at load, where lb needs fixed text.
+func (s *site) withNames(text, proxyHost string) string {
+	return strings.ReplaceAll(strings.ReplaceAll(text, "$proxy_host", proxyHost), "$server_name", s.server.name)
+}
 
 func (s *site) scheme() config.Template {
 	if s.trustsProxies() { // lb's own value would believe X-Forwarded-Proto
@@ -141,6 +146,9 @@ func (s *site) variable(st *statement, written string) (config.Template, bool) {
 	}
 	for _, family := range families {
 		if key, ok := strings.CutPrefix(name, family.prefix); ok && key != "" {
+			if family.prefix == "http_" {
+				s.state(st, &headerVariables)
+			}
 			if family.header {
 				return config.Template("{" + family.value + strings.ReplaceAll(key, "_", "-") + "}"), true
 			}

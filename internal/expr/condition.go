@@ -1,7 +1,6 @@
 package expr
 
 import (
-	"fmt"
 	"net/netip"
 	"regexp"
 	"strings"
@@ -146,16 +145,23 @@ func (s *scanner) patterns(c *Condition) {
 }
 
 func (s *scanner) addressRange(text string) netip.Prefix {
-	full := text
-	if address, err := netip.ParseAddr(text); err == nil {
-		full = fmt.Sprintf("%s/%d", text, address.BitLen())
-	}
-	prefix, err := netip.ParsePrefix(full)
+	prefix, err := ParseRange(text)
 	if err != nil {
 		s.failf("%q is no IP address or range; to test for one of several texts, write == [a, b]", text)
 	}
+	return prefix
+}
+
+// ParseRange reads a range such as 10.0.0.0/8, or one address as a range of one.
+// IPv4 written as IPv6 becomes IPv4, as clients' addresses do.
+func ParseRange(text string) (netip.Prefix, error) {
+	if ip, err := netip.ParseAddr(text); err == nil {
+		ip = ip.Unmap()
+		return ip.Prefix(ip.BitLen())
+	}
+	prefix, err := netip.ParsePrefix(text)
 	if prefix.Addr().Is4In6() && prefix.Bits() >= 96 {
 		prefix = netip.PrefixFrom(prefix.Addr().Unmap(), prefix.Bits()-96)
 	}
-	return prefix.Masked()
+	return prefix.Masked(), err
 }

@@ -76,8 +76,8 @@ func Compile(cfg *config.Config, previous *Table, options Options) (*Table, erro
 	for i, name := range routeNames(cfg.Routes) {
 		t.Routes = append(t.Routes, c.route(i, name))
 	}
-	for i := range cfg.Listeners {
-		t.Routers = append(t.Routers, c.router(&cfg.Listeners[i]))
+	for i, routes := range cfg.RoutesByListener() {
+		t.Routers = append(t.Routers, c.router(&cfg.Listeners[i], routes))
 	}
 	return t, c.err
 }
@@ -147,7 +147,7 @@ func (c *compiler) route(i int, name string) *Route {
 		add(&r.final, "redirect", c.redirect(cfg.Redirect))
 	}
 	if cfg.MaxBody > 0 {
-		add(&r.final, "max_body", maxBody(cfg.MaxBody))
+		add(&r.final, "max_body", maxBody(int64(cfg.MaxBody)))
 	}
 	if cfg.StripPrefix {
 		add(&r.final, "strip_prefix", stripPrefix([]byte(strings.TrimSuffix(cfg.Matches()[0].Path, "/"))))
@@ -189,7 +189,7 @@ func stripPrefix(prefix []byte) action {
 	}
 }
 
-func (c *compiler) router(cfg *config.Listener) *Router {
+func (c *compiler) router(cfg *config.Listener, indexes []int) *Router {
 	r := &Router{listener: cfg, table: c.table, Default: c.table.pools[cfg.Pool]}
 	c.enter(&r.scope, "listener "+cfg.Name, cfg.Request, cfg.Response, cfg.ErrorPages)
 	r.requests = state(c, "requests of "+r.name, func() *atomic.Int64 { return new(atomic.Int64) })
@@ -199,7 +199,10 @@ func (c *compiler) router(cfg *config.Listener) *Router {
 		logs = c.config.AccessLogs
 	}
 	r.logs = c.accessLogs(logs, cfg.Mode)
-	routes := slices.DeleteFunc(slices.Clone(c.table.Routes), func(route *Route) bool { return !route.Config.Serves(cfg) })
+	routes := make([]*Route, len(indexes))
+	for i, index := range indexes {
+		routes[i] = c.table.Routes[index]
+	}
 	r.routes, r.Plain = newIndex(routes), r.isPlain(routes)
 	return r
 }

@@ -133,6 +133,32 @@ type variable struct {
 	value []byte
 }
 
+func (e *Env) variable(name string) []byte {
+	for i := range e.vars {
+		if e.vars[i].name == name {
+			return e.vars[i].value
+		}
+	}
+	if e.Memo != nil {
+		for _, v := range e.Memo.vars {
+			if v.name == name {
+				return v.value
+			}
+		}
+	}
+	return nil
+}
+
+func (e *Env) setVariable(name string, value []byte) {
+	for i := range e.vars {
+		if e.vars[i].name == name {
+			e.vars[i].value = e.keep(value)
+			return
+		}
+	}
+	e.vars = append(e.vars, variable{name, e.keep(value)})
+}
+
 // maxKept is the most memory that an idle Env holds on to in each buffer.
 const maxKept = 16 << 10
 

@@ -53,6 +53,12 @@ func (h *head) rawPath() []byte {
 // query returns the query with its question mark.
 func (h *head) query() []byte { return h.target[len(h.rawPath()):] }
 
+// queryString returns the query without it, or nil if there is none.
+func (h *head) queryString() []byte {
+	_, query, _ := bytes.Cut(h.target, []byte("?"))
+	return query
+}
+
 func (e *Env) path(h *head) []byte {
 	if h.path == nil {
 		if h.path = h.rawPath(); !urlpath.IsNormal(h.path) {
@@ -97,34 +103,6 @@ func firstField(fields []http1.Field, name string) []byte {
 	for i := range fields {
 		if http1.EqualFold(fields[i].Name, name) {
 			return fields[i].Value
-		}
-	}
-	return nil
-}
-
-func (h *head) cookie(name string) []byte {
-	for i := range h.fields {
-		if !http1.EqualFold(h.fields[i].Name, "Cookie") {
-			continue
-		}
-		for pair := range bytes.SplitSeq(h.fields[i].Value, []byte(";")) {
-			if key, value, ok := bytes.Cut(pair, []byte("=")); ok && string(bytes.TrimSpace(key)) == name {
-				return tail(bytes.TrimSpace(value), 0)
-			}
-		}
-	}
-	return nil
-}
-
-// parameters offers each raw value of a query parameter to found, until that says yes.
-func (e *Env) parameters(h *head, name string, found test) []byte {
-	for pair := range bytes.SplitSeq(bytes.TrimPrefix(h.query(), []byte("?")), []byte("&")) {
-		key, value, _ := bytes.Cut(pair, []byte("="))
-		mark := len(e.scratch)
-		same := string(e.push(urlpath.Decode(e.scratch, key))) == name
-		e.scratch = e.scratch[:mark]
-		if value = tail(value, 0); same && found(e, value) {
-			return value
 		}
 	}
 	return nil

@@ -82,16 +82,13 @@ func (c *compiler) messageValue(v *expr.Value) getter {
 	case "target":
 		return func(e *Env) []byte { return view(e).target }
 	case "query_string":
-		return func(e *Env) []byte {
-			_, query, _ := bytes.Cut(view(e).target, []byte("?"))
-			return query
-		}
+		return func(e *Env) []byte { return view(e).queryString() }
 	case "raw_query", "query_item":
 		return func(e *Env) []byte { return e.parameters(view(e), key, anything) }
 	case "query":
 		return filtered(func(e *Env) []byte { return e.parameters(view(e), key, anything) }, decode)
 	case "cookie", "cookie_item":
-		return func(e *Env) []byte { return view(e).cookie(key) }
+		return func(e *Env) []byte { return e.cookies(view(e), key, anything) }
 	case "user":
 		return func(e *Env) []byte {
 			user, _ := e.credentials(view(e))
@@ -142,10 +139,10 @@ func (c *compiler) anyOf(v *expr.Value, fits test) condition {
 		return func(e *Env) bool { return e.parameters(view(e), key, decoded) != nil }
 	case name == "query_item":
 		view := c.view(v, "")
-		return func(e *Env) bool { return e.queryItems(view(e), key, fits) }
+		return func(e *Env) bool { return e.pairs(view(e).queryString(), "&;", key, fits) != nil }
 	case name == "cookie_item":
 		view := c.view(v, "Cookie")
-		return func(e *Env) bool { return e.cookieItems(view(e), key, fits) }
+		return func(e *Env) bool { return e.cookies(view(e), key, fits) != nil }
 	case name == "header_item":
 		whole := fits
 		fits = func(e *Env, line []byte) bool {

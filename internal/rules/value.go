@@ -98,10 +98,8 @@ func timing(unit time.Duration, read func(*Env) (d time.Duration, known bool)) g
 	}
 }
 
-func queueTime(e *Env) (time.Duration, bool) { return e.Queued, e.Attempts > 0 || e.Queued > 0 }
-func connectTime(e *Env) (time.Duration, bool) {
-	return e.Connect, e.Connected
-}
+func queueTime(e *Env) (time.Duration, bool)    { return e.Queued, e.Attempts > 0 || e.Queued > 0 }
+func connectTime(e *Env) (time.Duration, bool)  { return e.Connect, e.Connected }
 func responseTime(e *Env) (time.Duration, bool) { return e.Latency, e.BackendStatus > 0 }
 func totalTime(e *Env) (time.Duration, bool)    { return e.now.Sub(e.Start), true }
 
@@ -216,32 +214,6 @@ func (c *compiler) source(v *expr.Value) getter {
 	default:
 		return c.messageValue(v)
 	}
-}
-
-func (e *Env) variable(name string) []byte {
-	for i := range e.vars {
-		if e.vars[i].name == name {
-			return e.vars[i].value
-		}
-	}
-	if e.Memo != nil {
-		for _, v := range e.Memo.vars {
-			if v.name == name {
-				return v.value
-			}
-		}
-	}
-	return nil
-}
-
-func (e *Env) setVariable(name string, value []byte) {
-	for i := range e.vars {
-		if e.vars[i].name == name {
-			e.vars[i].value = e.keep(value)
-			return
-		}
-	}
-	e.vars = append(e.vars, variable{name, e.keep(value)})
 }
 
 // integer reads a whole number, or the whole part of a decimal.

@@ -1,9 +1,6 @@
 package config
 
 import (
-	"maps"
-	"net"
-	"slices"
 	"strconv"
 	"strings"
 )
@@ -18,27 +15,12 @@ func (c *Config) validate(r report) {
 			r.at("listener", strconv.Itoa(i)).errorf("address", "another listener has %s", l.Address)
 		}
 		taken[l.Address] = true
-		r.refuseLoop(&l)
 	}
-	c.validateRules(r)
-}
-
-// refuseLoop catches a listener that is its own backend: one request would go round until it had used every descriptor.
-// Rules may end such a round, and without its variables a config's addresses are not the real ones.
-func (r report) refuseLoop(l *Listener) {
-	pool := r.config.Pools[l.Pool]
-	if pool == nil || r.syntaxOnly || len(l.Connection)+len(l.Request)+len(pool.Request) > 0 {
-		return
-	}
-	own := []string{l.Address}
-	if host, port, err := net.SplitHostPort(l.Address); err == nil && slices.Contains([]string{"", "0.0.0.0", "127.0.0.1", "localhost"}, host) {
-		own = append(own, "127.0.0.1:"+port, "localhost:"+port)
-	}
-	for i, b := range pool.Backends {
-		if b.Address != "" && slices.Contains(own, b.Address) {
-			r.at("pool", l.Pool, "backends", strconv.Itoa(i)).errorf("",
-				"lb itself listens on %s, so requests would go round in a loop; listen on another port", b.Address)
-		}
+	c.validatePoolRules(r)
+	byListener := c.RoutesByListener()
+	c.validateRoutes(r, byListener)
+	if !r.syntaxOnly { // without its variables, a config's addresses are not the real ones
+		c.refuseLoops(r, byListener)
 	}
 }
 
@@ -60,8 +42,8 @@ func (b *Backend) validate(r report) { r.backendAddress("address", &b.Address) }
 
 // pool checks that a name, if given, is that of a pool.
 func (r report) pool(key, name string) {
-	if _, ok := r.config.Pools[name]; !ok && name != "" && !r.draft.refused["pool"] && !r.draft.Full() {
-		r.unknown(key, "pool", name, slices.Sorted(maps.Keys(r.config.Pools)))
+	if name != "" && !r.draft.refused["pool"] {
+		named(r, key, "pool", name, r.config.Pools)
 	}
 }
 

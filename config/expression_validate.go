@@ -15,6 +15,9 @@ var phaseNames = map[expr.Phase]string{
 
 // template checks a template that is filled in at a phase.
 func (r report) template(key string, t Template, phase expr.Phase) {
+	if !strings.Contains(string(t), "{") {
+		return
+	}
 	if parsed, err := expr.ParseTemplate(string(t)); r.parsed(key, err, ". For a plain brace, write {{") {
 		r.values(key, parsed.Values(), phase, false)
 	}
@@ -78,7 +81,7 @@ func (r report) values(key string, values []*expr.Value, phase expr.Phase, mayWa
 
 // named checks that a name is among a section's.
 func named[T any](r report, key, what, name string, section map[string]T) {
-	if _, ok := section[name]; !ok {
+	if _, ok := section[name]; !ok && !r.draft.Full() {
 		r.unknown(key, what, name, slices.Sorted(maps.Keys(section)))
 	}
 }

@@ -158,7 +158,7 @@ func (l *Listener) validateRules(r report) {
 	}
 }
 
-func (c *Config) validateRules(r report) {
+func (c *Config) validatePoolRules(r report) {
 	for _, name := range slices.Sorted(maps.Keys(c.Pools)) {
 		r, pool := r.at("pool", name), c.Pools[name]
 		r.rules(poolRequestList, pool.Request)
@@ -167,5 +167,4 @@ func (c *Config) validateRules(r report) {
 			r.key("hash", pool.Hash, expr.Request)
 		}
 	}
-	c.validateRouteOrder(r)
 }
