@@ -3,7 +3,7 @@ package config
 import (
 	"maps"
 	"reflect"
-	"regexp"
+	"regexp/syntax"
 	"slices"
 	"strconv"
 	"strings"
@@ -77,7 +77,7 @@ func (r report) rule(list ruleList, u *Rule) {
 		r.headerName(key, u.RemoveHeader)
 	case u.ReplaceHeader != nil:
 		r.header(key, &Header{u.ReplaceHeader.Name, u.ReplaceHeader.With}, list.phase)
-		if _, err := regexp.Compile(u.ReplaceHeader.Match); err != nil {
+		if _, err := syntax.Parse(u.ReplaceHeader.Match, syntax.Perl); err != nil {
 			r.errorf(key+".match", "%v", err)
 		}
 	case u.SetVar != nil:

@@ -36,6 +36,8 @@ type loader struct {
 	written map[string]bool
 	stated  map[*difference]bool
 
+	// references holds where each text has its variables, since every block that inherits it asks.
+	references map[string][][]int
 	// stored holds the model's name for each part that store has seen, and renamed how often a name was taken.
 	stored  map[string]string
 	renamed map[string]int
@@ -59,7 +61,7 @@ type namespace struct {
 func Load(draft *config.Draft, file, text string) (*config.Loaded, error) {
 	l := &loader{
 		Draft: draft, variables: map[string]bool{}, written: map[string]bool{}, stated: map[*difference]bool{},
-		stored: map[string]string{}, renamed: map[string]int{},
+		references: map[string][][]int{}, stored: map[string]string{}, renamed: map[string]int{},
 	}
 	top := l.parse(file, text, 0)
 	if l.broken {

@@ -125,6 +125,9 @@ func (p *parser) word() string {
 			p.stop(p.at(), `a space or ";" must follow the closing quote`)
 		}
 	}
+	if !strings.Contains(word, `\`) {
+		return word
+	}
 	return escapes.Replace(word)
 }
 

@@ -98,9 +98,14 @@ func (s *site) template(st *statement, text string) config.Template {
 }
 
 func (s *site) translate(text string, lookUp func(name string) config.Template) config.Template {
+	spans, known := s.references[text]
+	if !known {
+		spans = reference.FindAllStringIndex(text, -1)
+		s.references[text] = spans
+	}
 	var t strings.Builder
 	done := 0
-	for _, span := range reference.FindAllStringIndex(text, -1) {
+	for _, span := range spans {
 		t.WriteString(string(config.Literal(text[done:span[0]]) + lookUp(variableName(text[span[0]:span[1]]))))
 		done = span[1]
 	}

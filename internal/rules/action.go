@@ -2,7 +2,6 @@ package rules
 
 import (
 	"fmt"
-	"strings"
 
 	"golang.org/x/net/http/httpguts"
 
@@ -15,22 +14,25 @@ import (
 type action func(*Env) Verdict
 
 type rule struct {
-	when        condition
-	do          action
-	description string
+	when     condition
+	do       action
+	describe func() string
 }
 
-func (c *compiler) rules(phase expr.Phase, list []config.Rule) []rule {
+var listNames = map[expr.Phase]string{expr.Connection: "connection", expr.Request: "request", expr.Response: "response"}
+
+func (c *compiler) rules(phase expr.Phase, list []config.Rule) (compiled []rule) {
 	c.phase = phase
-	kind := map[expr.Phase]string{expr.Connection: "connection", expr.Request: "request", expr.Response: "response"}[phase]
-	var compiled []rule
+	owner := c.scope.name
 	for i := range list {
 		u := &list[i]
-		description := fmt.Sprintf("%s, %s rule %d: %s", c.scope.name, kind, i+1, strings.Join(u.Actions(), ""))
-		if u.When != "" {
-			description += fmt.Sprintf(", since %.200s", u.When)
-		}
-		compiled = append(compiled, rule{c.condition(u.When), c.action(u), description})
+		compiled = append(compiled, rule{c.condition(u.When), c.action(u), func() string {
+			text := fmt.Sprintf("%s, %s rule %d: %s", owner, listNames[phase], i+1, u.Actions()[0])
+			if u.When != "" {
+				text += fmt.Sprintf(", since %.200s", u.When)
+			}
+			return text
+		}})
 	}
 	return compiled
 }
@@ -52,7 +54,7 @@ func (e *Env) run(list []rule) Verdict {
 			return Wait
 		}
 		if e.Trace != nil {
-			e.Trace(u.description)
+			e.Trace(u.describe())
 		}
 		switch {
 		case verdict == stop:

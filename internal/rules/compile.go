@@ -58,8 +58,8 @@ type compiler struct {
 	phase expr.Phase
 	alike map[string]int
 
-	maps      map[mapUse]getter
-	userLists map[string]*password.List
+	maps, templates map[inPhase]getter
+	userLists       map[string]*password.List
 }
 
 // Compile compiles a valid config. Limits and counters carry on from previous, which may be nil.
@@ -67,7 +67,7 @@ func Compile(cfg *config.Config, previous *Table, options Options) (*Table, erro
 	t := &Table{pools: map[string]*Pool{}, state: map[string]any{}}
 	c := &compiler{
 		config: cfg, options: options, table: t, previous: cmp.Or(previous, &Table{}),
-		maps: map[mapUse]getter{}, userLists: map[string]*password.List{},
+		maps: map[inPhase]getter{}, templates: map[inPhase]getter{}, userLists: map[string]*password.List{},
 	}
 	for i, name := range slices.Sorted(maps.Keys(cfg.Pools)) {
 		t.pools[name] = c.pool(i, name)
@@ -131,7 +131,7 @@ func (c *compiler) route(i int, name string) *Route {
 	r.when = c.condition(cfg.When)
 	var first []rule
 	add := func(list *[]rule, key string, do action) {
-		*list = append(*list, rule{do: do, description: r.name + ": " + key})
+		*list = append(*list, rule{do: do, describe: func() string { return r.name + ": " + key }})
 	}
 	if cfg.RateLimit != nil {
 		add(&first, "rate_limit", c.rateLimit(cfg.RateLimit))

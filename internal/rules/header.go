@@ -3,6 +3,7 @@ package rules
 import (
 	"regexp"
 	"strings"
+	"sync"
 
 	"lb/config"
 	"lb/internal/expr"
@@ -76,13 +77,13 @@ func fitsPieces(name []byte, pieces []string) bool {
 }
 
 func (c *compiler) replaceHeader(r *config.ReplaceHeader) action {
-	regex, err := regexp.Compile(r.Match)
-	c.failed(err)
+	// An nginx.conf has one of these in every location, and most never meet the header.
+	regex := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(r.Match) })
 	get, isHost := c.template(r.With), c.isRequestHost(r.Name)
 	matches := func(e *Env, value []byte) bool {
-		ok := regex.Match(value)
+		ok := regex().Match(value)
 		if ok {
-			e.noteMatch(regex, value, false)
+			e.noteMatch(regex(), value, false)
 		}
 		return ok
 	}

@@ -19,8 +19,14 @@ func (c *compiler) value(v *expr.Value) getter {
 	return func(e *Env) []byte { return apply(e, get(e)) }
 }
 
-// template compiles a template, whose result is never missing.
-func (c *compiler) template(t config.Template) getter { return c.join(c.parse(t), c.value) }
+// template compiles a template, once for each phase. Its result is never missing.
+func (c *compiler) template(t config.Template) getter {
+	at := inPhase{string(t), c.phase}
+	if c.templates[at] == nil {
+		c.templates[at] = c.join(c.parse(t), c.value)
+	}
+	return c.templates[at]
+}
 
 func (c *compiler) parse(t config.Template) expr.Template {
 	parsed, err := expr.ParseTemplate(string(t))
@@ -120,7 +126,7 @@ func (e *Env) group(name string) []byte {
 
 // lookup compiles a map, once for each phase that reads it.
 func (c *compiler) lookup(name string) getter {
-	at := mapUse{name, c.phase}
+	at := inPhase{name, c.phase}
 	if get, ok := c.maps[at]; ok {
 		return get
 	}
@@ -147,7 +153,8 @@ func (c *compiler) lookup(name string) getter {
 	return c.maps[at]
 }
 
-type mapUse struct {
-	name  string
+// inPhase is a template or a map's name, and when it is read.
+type inPhase struct {
+	text  string
 	phase expr.Phase
 }
