@@ -77,9 +77,10 @@ func (b *Backend) Start() {
 }
 
 func (b *Backend) track(conn net.Conn, state http.ConnState) {
-	if state == http.StateNew {
+	switch state {
+	case http.StateNew:
 		b.conns.Store(conn, nil)
-	} else if state == http.StateClosed || state == http.StateHijacked {
+	case http.StateClosed, http.StateHijacked:
 		b.conns.Delete(conn)
 	}
 }

@@ -27,7 +27,7 @@ function noticesView() {
     model.failure && notice("bad", "lb does not answer.", `${model.failure}. What you see is out of date; trying again.`),
     unready && notice("warn", "lb reports that it is not ready:", unready),
     config?.error && notice("bad", "The last reload was refused.", "The config before it still serves.", h("pre", config.error)),
-    dropped && notice("warn", `${plural(dropped, "log line")} dropped:`, "the log was not read fast enough."),
+    dropped && notice("warn", `${plural(dropped, "log line")} dropped:`, "an output was slow or gone."),
     demo && notice("accent", "Break something.", "Crash, freeze or slow a backend below, and watch what users see. It mends itself after a few seconds."),
   ];
 }
