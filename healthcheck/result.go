@@ -91,8 +91,8 @@ type Status struct {
 	Startup bool // the startup check is the one that runs
 	// Streak is how many probes in a row have spoken against the state, and Needed how many change it.
 	Streak, Needed int
-	// Passes, Failures and Inconclusive count probes; Downs counts changes to Down.
-	Passes, Failures, Inconclusive, Downs uint64
+	// Passes and Failures count probes; Downs counts changes to Down.
+	Passes, Failures, Downs uint64
 	// Last is the latest probe that counted.
 	Last Result
 }

@@ -186,8 +186,7 @@ func (t *Target) record(r Result, now clock.Instant) {
 	switch r.Cause {
 	case Skipped:
 		return
-	case Inconclusive:
-		t.status.Inconclusive++
+	case Inconclusive: // only the history shows it
 	case Passed:
 		t.status.Passes++
 		t.status.Last = r

@@ -130,7 +130,7 @@ func (p *Pool) overrule(verdict RolloutState, why string, now clock.Instant) (er
 }
 
 // Gate keeps the rollout from its next step, and says what it is waiting for. "" lets it go on.
-func (p *Pool) Gate(waitingFor string, _ clock.Instant) {
+func (p *Pool) Gate(waitingFor string) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.rollout != nil {

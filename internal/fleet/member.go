@@ -73,5 +73,10 @@ func (m *member) record(level status.Level, state status.State, predicate string
 
 func (m *member) recordEvent(e status.Event) {
 	e.Pool, e.Backend, e.Message = m.group.name, m.backend.Address(), m.label()+" "+e.Message
+	m.remember(e)
+}
+
+// remember puts an event on the timeline and in the member's own story.
+func (m *member) remember(e status.Event) {
 	m.events = appendRecent(m.events, m.group.fleet.record(e), memberEvents)
 }

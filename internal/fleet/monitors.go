@@ -20,29 +20,10 @@ func (f *Fleet) Beat(name string, accepts func(token string) bool) error {
 	return f.monitors.Beat(name, accepts, clock.Now())
 }
 
-// gate lets the synthetics hold the rollout, or end it.
-func (g *group) gate(now clock.Instant) {
-	if g.cfg.Rollout == nil {
-		return
-	}
-	holds, failed := g.fleet.monitors.Gate(g.name, func() clock.Instant {
-		if r := g.pool.Snapshot(now).Rollout; r != nil && r.State == pool.RolloutRunning {
-			return r.Since
-		}
-		return clock.Never
-	})
-	g.pool.Gate(holds, now)
-	if failed {
-		_ = g.pool.Abort(holds, now) // it may have ended already
-	}
-}
-
 // guarded is a member as its monitors control it.
 type guarded struct{ *member }
 
-func (m guarded) Record(e status.Event) {
-	m.events = appendRecent(m.events, m.group.fleet.record(e), memberEvents)
-}
+func (m guarded) Record(e status.Event) { m.remember(e) }
 
 func (m guarded) Withdrawn() bool {
 	admin := cmp.Or(m.word.admin, m.guard.Orders().Admin)

@@ -1,21 +1,16 @@
 package fleet
 
 import (
-	"errors"
 	"fmt"
-	"slices"
 	"strings"
 
-	"lb/config"
+	"lb/healthcheck"
 	"lb/internal/clock"
 	"lb/internal/status"
 	"lb/pool"
 )
 
-const (
-	maxWeight = 65535
-	maxAdded  = 10_000 // in one pool
-)
+const maxWeight = 65535
 
 // order applies an operator's word to all that t names, and says what was done.
 func (f *Fleet) order(t Target, done string, state status.State, keep func(*word), apply func(*member, clock.Instant)) (string, error) {
@@ -85,115 +80,51 @@ func checkWeight(weight int) error {
 	return nil
 }
 
-// Add puts a backend in a pool. Like any other, it gets traffic once its probes pass.
-func (f *Fleet) Add(t Target, weight *int, backup bool) (string, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	t = f.split(t)
-	g, err := f.oneGroup(t.Pool)
-	if err != nil {
-		return "", err
-	}
-	e := &entry{Backend: config.Defaults[config.Backend](), added: true}
-	if e.Backup = backup; weight != nil {
-		e.Weight = *weight
-	}
-	e.Address, err = config.BackendAddress(t.Backend)
-	if err := errors.Join(err, checkWeight(e.Weight)); err != nil {
-		return "", err
-	}
-	removed := slices.IndexFunc(g.entries, func(old *entry) bool { return old.removed && old.Address == e.Address })
-	switch {
-	case g.dropped != 0:
-		return "", fmt.Errorf("the config no longer has the pool %s", g.name)
-	case removed >= 0: // the file's own backend comes back, with its settings
-		e = g.entries[removed]
-		e.removed, e.word = false, word{weight: weight}
-	case slices.ContainsFunc(g.find([]string{e.Address}), match.stays):
-		return "", fmt.Errorf("%s already has %s", g.name, e.Address)
-	case len(g.entries)-len(g.cfg.Backends) >= maxAdded:
-		return "", fmt.Errorf("at most %d backends can be added to a pool; put them in the file", maxAdded)
-	default:
-		g.entries = append(g.entries, e)
-	}
-	return g.entriesChanged(e.name() + " was added"), nil
+// SetAdmin sets a backend's state as HAProxy does: unlike Drain, it sets no deadline.
+func (f *Fleet) SetAdmin(t Target, admin pool.Admin) (string, error) {
+	done := [...]string{pool.Ready: "was enabled", pool.Drain: "was told to drain", pool.Maintenance: "was disabled"}[admin]
+	return f.order(t, done, "", func(w *word) { w.admin = &admin },
+		func(m *member, now clock.Instant) { m.backend.SetAdmin(admin, now) })
 }
 
-func (found match) stays() bool { return found.whole || !found.group.leaving[found.members[0]] }
-
-// Remove takes a backend out of its pool. Its requests have the drain timeout to finish.
-func (f *Fleet) Remove(t Target) (string, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	matches, err := f.find(t)
-	if err != nil {
-		return "", err
-	}
-	for _, found := range matches {
-		if !found.whole && found.stays() {
-			return "", fmt.Errorf("%s comes from DNS, which would bring it back; drain it, or remove %s", t.Backend, found.entry.name())
-		}
-	}
-	var lines []string
-	for _, found := range matches {
-		if g := found.group; found.whole {
-			found.entry.removed = true
-			g.entries = slices.DeleteFunc(g.entries, func(e *entry) bool { return e.added && e.removed })
-			lines = append(lines, g.entriesChanged(found.entry.name()+" was removed"))
-		}
-	}
-	if len(lines) == 0 {
-		return "", alreadyRemoved(t)
-	}
-	return strings.Join(lines, "\n"), nil
+// SetLimit overrides the config's max_concurrent.
+func (f *Fleet) SetLimit(t Target, limit int) (string, error) {
+	return f.do(t, fmt.Sprint("was given a limit of ", limit), func(m *member, now clock.Instant) { m.backend.SetLimit(limit, now) })
 }
 
-func alreadyRemoved(t Target) error {
-	return fmt.Errorf("%s has been removed and is finishing its requests", t.Backend)
+// Cut ends the requests and tunnels that a backend has now.
+func (f *Fleet) Cut(t Target) (string, error) {
+	return f.do(t, "was told to end its requests", func(m *member, now clock.Instant) { m.backend.CutAt(now, now) })
 }
 
-func (g *group) entriesChanged(what string) (message string) {
-	g.fleet.record(status.Event{Level: status.Info, Pool: g.name, Message: what})
-	g.followNames()
-	g.reconcile(clock.Now())
-	return g.name + ": " + what
-}
-
-// Rollout returns the progress of a pool's rollout.
-func (f *Fleet) Rollout(poolName string) (*status.Rollout, error) {
-	return f.steer(poolName, func(*pool.Pool, clock.Instant) error { return nil })
-}
-
-// Promote ends a pool's rollout in favour of the new backends.
-func (f *Fleet) Promote(poolName string) (string, error) {
-	return verdict(f.steer(poolName, (*pool.Pool).Promote))
-}
-
-// Abort ends a pool's rollout in favour of the old backends.
-func (f *Fleet) Abort(poolName string) (string, error) {
-	return verdict(f.steer(poolName, func(p *pool.Pool, now clock.Instant) error { return p.Abort("an operator aborted it", now) }))
-}
-
-func verdict(r *status.Rollout, err error) (string, error) {
-	if err != nil {
-		return "", err
+// PauseProbes stops or resumes a backend's probes. Its health stays as it is meanwhile.
+func (f *Fleet) PauseProbes(t Target, paused bool) (string, error) {
+	done := "is probed again"
+	if paused {
+		done = "is no longer probed"
 	}
-	return r.String(), nil
+	return f.do(t, done, func(m *member, _ clock.Instant) { m.target.Pause(paused) })
 }
 
-func (f *Fleet) steer(poolName string, act func(*pool.Pool, clock.Instant) error) (*status.Rollout, error) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	g, err := f.oneGroup(poolName)
-	if err != nil {
-		return nil, err
+// PauseAgent stops or resumes the questions to a backend's agent.
+func (f *Fleet) PauseAgent(t Target, paused bool) (string, error) {
+	done := "has its agent asked again"
+	if paused {
+		done = "no longer has its agent asked"
 	}
-	if g.cfg.Rollout == nil {
-		return nil, NotFoundError(fmt.Sprintf("the pool %s has no rollout; add [pool.%s.rollout] and reload", g.name, g.name))
-	}
-	now := clock.Now()
-	if err := act(g.pool, now); err != nil {
-		return nil, err
-	}
-	return rolloutStatus(g.pool.Snapshot(now).Rollout), nil
+	return f.do(t, done, func(m *member, _ clock.Instant) { m.guard.PauseAgent(paused) })
+}
+
+// ForceHealth overrules a backend's probes, which go on from there.
+func (f *Fleet) ForceHealth(t Target, state healthcheck.State) (string, error) {
+	return f.do(t, fmt.Sprint("was declared ", state), func(m *member, now clock.Instant) {
+		m.target.Force(state)
+		m.verdict = healthOf[state] // the prober's own word comes too late for the caller's next request
+		m.applyHealth(now)
+	})
+}
+
+// do is an order that leaves no word behind.
+func (f *Fleet) do(t Target, done string, apply func(*member, clock.Instant)) (string, error) {
+	return f.order(t, done, "", func(*word) {}, apply)
 }

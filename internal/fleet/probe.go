@@ -2,6 +2,7 @@ package fleet
 
 import (
 	"net"
+	"slices"
 
 	"lb/healthcheck"
 	"lb/internal/clock"
@@ -56,6 +57,17 @@ var healthOf = [...]pool.Health{
 	healthcheck.Down: pool.Down, healthcheck.Draining: pool.Stopping,
 }
 
+func verdictOf(e healthcheck.Event) pool.Health {
+	silent := []healthcheck.Cause{healthcheck.Timeout, healthcheck.ConnectTimeout, healthcheck.Unreachable}
+	switch {
+	case e.Returning:
+		return pool.PortClosed
+	case e.To == healthcheck.Down && slices.Contains(silent, e.Result.Cause):
+		return pool.Unresponsive
+	}
+	return healthOf[e.To]
+}
+
 func (m *member) onProbe(e healthcheck.Event, now clock.Instant) {
 	if m.paused {
 		return
@@ -67,13 +79,10 @@ func (m *member) onProbe(e healthcheck.Event, now clock.Instant) {
 			m.refreshName()
 		}
 	}
-	if m.verdict = healthOf[e.To]; e.Returning {
-		m.verdict = pool.PortClosed
-	} else if cause := e.Result.Cause; m.verdict == pool.Down &&
-		(cause == healthcheck.Timeout || cause == healthcheck.ConnectTimeout || cause == healthcheck.Unreachable) {
-		m.verdict = pool.Unresponsive
+	if m.target.Status().State == e.To { // or else it has been overruled since, and another event follows
+		m.verdict = verdictOf(e)
+		m.applyHealth(now)
 	}
-	m.applyHealth(now)
 	if e.From == e.To {
 		return
 	}

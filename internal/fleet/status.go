@@ -158,24 +158,6 @@ func outReason(probes *healthcheck.Status) string {
 	}
 }
 
-var phases = map[pool.RolloutState]status.Phase{
-	pool.RolloutWaiting: status.Waiting, pool.RolloutRunning: status.Shifting,
-	pool.RolloutPromoted: status.Promoted, pool.RolloutRolledBack: status.RolledBack,
-}
-
-func rolloutStatus(r *pool.RolloutSnapshot) *status.Rollout {
-	if r == nil {
-		return nil
-	}
-	side := func(s pool.SideSnapshot) status.Side {
-		return status.Side{Requests: s.Requests, Failures: s.Failures, Latency: s.Latency}
-	}
-	return &status.Rollout{
-		Phase: phases[r.State], Since: r.Since.Time(), Reason: r.Text,
-		Steps: r.Steps, Step: max(r.Step-1, 0), Percent: r.Percent, Old: side(r.Old), New: side(r.New),
-	}
-}
-
 func counted[N int | uint64](n N, noun string) string {
 	if n != 1 {
 		noun += "s"

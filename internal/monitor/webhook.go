@@ -1,7 +1,6 @@
 package monitor
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"fmt"
@@ -32,11 +31,11 @@ var poster = &http.Client{CheckRedirect: func(*http.Request, []*http.Request) er
 
 // post sends a value as JSON. Its result never quotes the URL, which may be a secret.
 func post(ctx context.Context, target string, headers map[string]string, value any) healthcheck.Result {
-	var body bytes.Buffer
-	if err := json.NewEncoder(&body).Encode(value); err != nil {
+	body, err := json.Marshal(value)
+	if err != nil {
 		return healthcheck.Failure(err)
 	}
-	request, err := healthcheck.NewRequest(ctx, http.MethodPost, target, headers, body.String())
+	request, err := healthcheck.NewRequest(ctx, http.MethodPost, target, headers, string(body))
 	if err != nil {
 		return healthcheck.Failure(err)
 	}
