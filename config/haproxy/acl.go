@@ -181,7 +181,7 @@ var numberOperators = map[string]string{"eq": "==", "ge": ">=", "gt": ">", "le":
 
 func compareNumbers(l *line, subject string, patterns []string) config.Condition {
 	compare := func(operator, number string) config.Condition {
-		if variable.MatchString(number) && l.loader.SyntaxOnly {
+		if variable().MatchString(number) && l.loader.SyntaxOnly {
 			number = "1"
 		}
 		if _, err := strconv.ParseInt(number, 10, 64); err != nil {

@@ -42,16 +42,18 @@ func (l *line) parseAddress(text string) address {
 			return address{unix: "unix:" + rest}
 		}
 	case "ip", "ipv4", "ipv6", "tcp", "tcp4", "tcp6", "udp", "udp4", "udp6":
+	case "mptcp", "mptcp4", "mptcp6":
+		l.differs("%s@: lb does not ask for Multipath TCP, so a connection may use one path", family)
 	default:
 		l.failf("lb has no %s@ addresses; write host:port or a socket's path", family)
 	}
 	host, ports := rest, ""
 	if colon := strings.LastIndexByte(rest, ':'); colon >= 0 && !strings.HasSuffix(rest, "]") {
 		host, ports = rest[:colon], rest[colon+1:]
-	} else if variable.FindString(rest) == rest && rest != "" {
+	} else if variable().FindString(rest) == rest && rest != "" {
 		ports = rest
 	}
-	a := address{host: strings.Trim(variable.ReplaceAllString(host, "unset-$2"), "[]")}
+	a := address{host: strings.Trim(variable().ReplaceAllString(host, "unset-$2"), "[]")}
 	if a.host == "*" {
 		a.host = ""
 	}
@@ -66,7 +68,7 @@ func (a *address) readPorts(l *line, ports string) {
 	var lowErr, highErr error
 	switch {
 	case ports == "":
-	case variable.MatchString(ports):
+	case variable().MatchString(ports):
 		// Different variables stand for different ports.
 		a.low = 10000 + int(crc32.ChecksumIEEE([]byte(ports))%50000)
 		a.high = a.low
@@ -122,7 +124,7 @@ func isIP(host string) bool {
 // network reads an address with an optional mask, which may be dotted.
 func (l *line) network(pattern string) string {
 	host, mask, hasMask := strings.Cut(strings.TrimSpace(pattern), "/")
-	if host == "localhost" || variable.MatchString(host) && l.loader.SyntaxOnly {
+	if host == "localhost" || variable().MatchString(host) && l.loader.SyntaxOnly {
 		host = "127.0.0.1"
 	}
 	if hasMask {

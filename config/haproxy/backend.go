@@ -1,7 +1,6 @@
 package haproxy
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -162,13 +161,13 @@ func (p *proxy) retryOn(l *line) {
 	}
 }
 
-var methodTests = regexp.MustCompile(`^(?:method == |'[A-Z]+'|not | or | and |[][(), ])+$`)
+var methodTests = lazyRegex(`^(?:method == |'[A-Z]+'|not | or | and |[][(), ])+$`)
 
 // disableRetry narrows retry-on. lb decides by method alone, so it errs towards not repeating.
 func (p *proxy) disableRetry(when config.Condition) {
 	p.retryMethods = config.SafeMethods
 	negated := strings.HasPrefix(string(when), "not ") && strings.Count(string(when), "method") == 1
-	if !methodTests.MatchString(string(when)) || strings.Contains(string(when), "'GET'") != negated {
+	if !methodTests().MatchString(string(when)) || strings.Contains(string(when), "'GET'") != negated {
 		p.mayNotRepeat = true
 	}
 }

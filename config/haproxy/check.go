@@ -198,7 +198,7 @@ func (probe *probeSettings) readSend(l *line) {
 			probe.Body = value
 		case "hdr":
 			text := l.word("a header's value")
-			if formatTag.MatchString(text) {
+			if formatTag().MatchString(text) {
 				l.failf("a check sends fixed text; write %q out", text)
 			}
 			probe.header(value, text)

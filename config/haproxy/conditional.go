@@ -1,7 +1,6 @@
 package haproxy
 
 import (
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -58,12 +57,12 @@ func (f *file) preprocess(l *line) {
 	}
 }
 
-var conditionToken = regexp.MustCompile(`\w+\([^)]*\)|&&|\|\||-?\w+|\S`)
+var conditionToken = lazyRegex(`\w+\([^)]*\)|&&|\|\||-?\w+|\S`)
 
 // evaluate gives the value of an .if expression.
 func (l *line) evaluate(text string) bool {
 	tokens := *l
-	tokens.words = conditionToken.FindAllString(text, -1)
+	tokens.words = conditionToken().FindAllString(text, -1)
 	value := tokens.more() && tokens.either(0)
 	tokens.end()
 	l.err = tokens.err

@@ -2,6 +2,7 @@ package haproxy
 
 import (
 	"os"
+	"slices"
 	"strings"
 	"testing"
 
@@ -11,7 +12,7 @@ import (
 
 func (t *table[T]) docs() []directive.Row {
 	var rows []directive.Row
-	for _, row := range t.rows {
+	for _, row := range slices.Concat(t.groups...) {
 		for name := range strings.SplitSeq(row.names, ", ") {
 			rows = append(rows, directive.Row{Name: strings.Replace(name, "(*", "(…)", 1), Class: row.class, Note: row.note})
 		}
@@ -21,14 +22,14 @@ func (t *table[T]) docs() []directive.Row {
 
 // without leaves out the rows that another table shows.
 func without[T any](t *table[T], shown ...[]keyword[T]) []directive.Row {
-	rest := &table[T]{}
+	var rest []keyword[T]
 	others := newTable("", shown...)
-	for _, row := range t.rows {
-		if first, _, _ := strings.Cut(row.names, ", "); others.byName[first] == nil {
-			rest.rows = append(rest.rows, row)
+	for _, row := range slices.Concat(t.groups...) {
+		if first, _, _ := strings.Cut(row.names, ", "); !others.has(first) {
+			rest = append(rest, row)
 		}
 	}
-	return rest.docs()
+	return newTable("", rest).docs()
 }
 
 func TestDocsListEveryDirective(t *testing.T) {

@@ -210,6 +210,8 @@ var fetchKeywords = []keyword[*sample]{
 	{names: "sc_*, sc0_*, sc1_*, sc2_*, src_*", note: "for the counts that `stick-table` can store", apply: (*sample).counter},
 
 	{names: "lua.*", class: refused, note: noLua},
+	{names: "req.hdrs, res.hdrs", class: refused, note: "name each header"},
+	{names: "ssl_c_der, ssl_c_chain_der", class: refused, note: "lb does not pass certificates on; send `ssl_c_s_dn(CN)`"},
 	{
 		names: "payload, payload_lv, req.payload, req.payload_lv, req.len, req_len, req.body, req.body_param, req.body_len, req.body_size, res.body, req.ssl_ver, req_ssl_ver, req.rdp_cookie, rdp_cookie",
 		class: refused, note: "lb streams bodies and does not look into them",

@@ -2,7 +2,6 @@ package haproxy
 
 import (
 	"maps"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -38,14 +37,14 @@ var formatTags = map[string]string{
 	"bc": unmeasured, "sc": unmeasured, "sq": unmeasured, "bq": unmeasured,
 }
 
-var formatTag = regexp.MustCompile(`%(?:%|(\{[^}]*\})?(?:\[([^\]]*)\]|([A-Za-z][A-Za-z0-9]*)))`)
+var formatTag = lazyRegex(`%(?:%|(\{[^}]*\})?(?:\[([^\]]*)\]|([A-Za-z][A-Za-z0-9]*)))`)
 
 // format turns a log format, which HAProxy also uses in rules, into a template.
 func (p *proxy) format(l *line, text string, d direction) config.Template {
 	var t strings.Builder
 	quoteAll := false
 	for text != "" {
-		match := formatTag.FindStringSubmatchIndex(text)
+		match := formatTag().FindStringSubmatchIndex(text)
 		if match == nil {
 			t.WriteString(string(config.Literal(text)))
 			break
@@ -123,14 +122,14 @@ func (p *proxy) capture(l *line, s *sample, d direction) *config.Header {
 	return &config.Header{Name: captureName(d, strconv.Itoa(index)), Value: s.template()}
 }
 
-var backReference = regexp.MustCompile(`\\(\d)`)
+var backReference = lazyRegex(`\\(\d)`)
 
 // withGroups turns \1 in a template into the group of the rule's regular expression.
 func withGroups(t config.Template) config.Template {
-	return config.Template(backReference.ReplaceAllString(string(t), "{match.$1}"))
+	return config.Template(backReference().ReplaceAllString(string(t), "{match.$1}"))
 }
 
 // goReplacement turns \1 into ${1}.
 func goReplacement(text string) string {
-	return backReference.ReplaceAllString(strings.ReplaceAll(text, "$", "$$"), "$${$1}")
+	return backReference().ReplaceAllString(strings.ReplaceAll(text, "$", "$$"), "$${$1}")
 }

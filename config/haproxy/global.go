@@ -60,7 +60,7 @@ var envKeywords = newTable("global keyword", []keyword[*loader]{
 	}},
 })
 
-var globalKeywords = newTable("global keyword", envKeywords.rows, []keyword[*loader]{
+var globalKeywords = newTable("global keyword", envKeywords.groups[0], []keyword[*loader]{
 	{names: "maxconn", apply: func(ld *loader, l *line) { ld.maxconn, ld.maxconnAt = l.number(), l.at }},
 	{names: "log", apply: func(ld *loader, l *line) { ld.logs = append(ld.logs, l.logTarget()) }},
 	{names: "user, uid", apply: func(ld *loader, l *line) {

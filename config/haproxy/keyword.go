@@ -2,8 +2,10 @@ package haproxy
 
 import (
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
+	"sync"
 
 	"lb/config"
 	"lb/config/directive"
@@ -48,27 +50,39 @@ type keyword[T any] struct {
 
 // table holds the keywords of one context.
 type table[T any] struct {
-	what string
-	rows []keyword[T]
+	what   string
+	groups [][]keyword[T]
 	// options says that several keywords share a line.
-	options  bool
-	byName   map[string]*keyword[T]
-	prefixes []string
-	names    []string
+	options bool
+	// index is made at first use, so that an lb with no HAProxy file does not pay for it.
+	index func() *index[T]
+}
+
+type index[T any] struct {
+	byName          map[string]*keyword[T]
+	names, prefixes []string
 }
 
 func newTable[T any](what string, groups ...[]keyword[T]) *table[T] {
-	t := &table[T]{what: what, rows: slices.Concat(groups...), byName: map[string]*keyword[T]{}}
-	for i, row := range t.rows {
-		for name := range strings.SplitSeq(row.names, ", ") {
-			if prefix, ok := strings.CutSuffix(name, "*"); ok {
-				t.prefixes = append(t.prefixes, prefix)
+	return &table[T]{what: what, groups: groups, index: sync.OnceValue(func() *index[T] {
+		x, rows := &index[T]{byName: map[string]*keyword[T]{}}, slices.Concat(groups...)
+		for i, row := range rows {
+			for name := range strings.SplitSeq(row.names, ", ") {
+				if prefix, ok := strings.CutSuffix(name, "*"); ok {
+					x.prefixes = append(x.prefixes, prefix)
+				}
+				x.byName[name], x.names = &rows[i], append(x.names, name)
 			}
-			t.byName[name] = &t.rows[i]
-			t.names = append(t.names, name)
 		}
-	}
-	return t
+		return x
+	})}
+}
+
+func (t *table[T]) has(name string) bool { return t.index().byName[name] != nil }
+
+// lazyRegex compiles at first use, for the same reason.
+func lazyRegex(pattern string) func() *regexp.Regexp {
+	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
 }
 
 func newOptions[T any](what string, groups ...[]keyword[T]) *table[T] {
@@ -84,12 +98,13 @@ func (t *table[T]) find(l *line) *keyword[T] {
 		l.word("a " + t.what)
 		return nil
 	}
+	x := t.index()
 	for n := min(mostWords, len(l.words)); n > 0; n-- {
 		name := strings.Join(l.words[:n], " ")
-		row := t.byName[name]
-		for _, prefix := range t.prefixes {
+		row := x.byName[name]
+		for _, prefix := range x.prefixes {
 			if row == nil && n == 1 && strings.HasPrefix(name, prefix) {
-				row = t.byName[prefix+"*"]
+				row = x.byName[prefix+"*"]
 			}
 		}
 		if row != nil {
@@ -99,10 +114,10 @@ func (t *table[T]) find(l *line) *keyword[T] {
 	}
 	got := l.words[0]
 	startsLongerName := func(name string) bool { return strings.HasPrefix(name, got+" ") }
-	if len(l.words) > 1 && slices.ContainsFunc(t.names, startsLongerName) {
+	if len(l.words) > 1 && slices.ContainsFunc(x.names, startsLongerName) {
 		got += " " + l.words[1]
 	}
-	l.unknown(t.what, got, t.names)
+	l.unknown(t.what, got, x.names)
 	return nil
 }
 

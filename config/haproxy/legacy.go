@@ -2,7 +2,6 @@ package haproxy
 
 import (
 	"net/http"
-	"regexp"
 	"strings"
 
 	"lb/config"
@@ -13,9 +12,9 @@ import (
 
 var (
 	// namedHeader matches an expression that starts with a header's name.
-	namedHeader = regexp.MustCompile(`^\^?\(?([A-Za-z][\w-]*)\)?(:|\$?$|\.\*)`)
+	namedHeader = lazyRegex(`^\^?\(?([A-Za-z][\w-]*)\)?(:|\$?$|\.\*)`)
 	// firstLine matches one that no header line can match.
-	firstLine = regexp.MustCompile(`^\^\(*(?:\[\^(?: :|: )\]|GET\b|POST\b|PUT\b|HEAD\b|DELETE\b)`)
+	firstLine = lazyRegex(`^\^\(*(?:\[\^(?: :|: )\]|GET\b|POST\b|PUT\b|HEAD\b|DELETE\b)`)
 )
 
 const oneHeaderOnly = "lb cannot tell which header the expression is for; start it with ^Name: or write an http-request or http-response rule"
@@ -49,7 +48,7 @@ var legacyKeywords = []keyword[*proxy]{
 	{names: "reqrep, reqirep, rsprep, rspirep", note: "on the request line, or on a header that the expression names", where: httpOnly, apply: legacy((*action).replaceLine)},
 	{names: "reqdel, reqidel, rspdel, rspidel", note: "for a header that the expression names", where: httpOnly, apply: legacy(func(a *action, l *line) {
 		pattern := l.word("a regular expression")
-		match := namedHeader.FindStringSubmatch(pattern)
+		match := namedHeader().FindStringSubmatch(pattern)
 		if match == nil {
 			l.failf(oneHeaderOnly)
 			return
@@ -65,7 +64,7 @@ var legacyKeywords = []keyword[*proxy]{
 	})},
 	{names: "reqdeny, reqideny", note: "for a header that the expression names", where: httpOnly, apply: legacy(func(a *action, l *line) {
 		pattern := l.word("a regular expression")
-		if match := namedHeader.FindStringSubmatch(pattern); match != nil && match[2] == ":" && pattern[0] == '^' && !strings.Contains(pattern, "|^") {
+		if match := namedHeader().FindStringSubmatch(pattern); match != nil && match[2] == ":" && pattern[0] == '^' && !strings.Contains(pattern, "|^") {
 			a.add(config.Rule{When: a.headerLineTest(l, match[1], pattern), Deny: http.StatusForbidden})
 		} else {
 			l.failf(oneHeaderOnly)
@@ -96,7 +95,7 @@ func (a *action) replaceLine(l *line) {
 	pattern, with := l.word("a regular expression"), l.word("a replacement")
 	l.regex(pattern)
 	rewrite := "|replace(" + config.Quote(caseOf(l)+"^.*?(?:"+pattern+").*$") + "," + config.Quote(goReplacement(with)) + ")"
-	match := namedHeader.FindStringSubmatch(pattern)
+	match := namedHeader().FindStringSubmatch(pattern)
 	switch {
 	case match != nil && match[2] == ":":
 		name := match[1]
@@ -105,8 +104,8 @@ func (a *action) replaceLine(l *line) {
 		}
 		value := "{match.1|prefix(" + config.Quote(name+": ") + ")" + rewrite + "|replace('^[^:]*: *','')}"
 		a.changeHeader(l, name, config.Rule{ReplaceHeader: &config.ReplaceHeader{Name: name, Match: "^(.+)$", With: config.Template(value)}})
-	case a.direction == onRequest && (firstLine.MatchString(pattern) || strings.Contains(pattern, "/")):
-		if !firstLine.MatchString(pattern) {
+	case a.direction == onRequest && (firstLine().MatchString(pattern) || strings.Contains(pattern, "/")):
+		if !firstLine().MatchString(pattern) {
 			l.differs("%s: lb applies the expression to the request line, and not to headers that it may match too", l.keyword)
 		}
 		const stored = "var.request_line"

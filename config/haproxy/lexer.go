@@ -3,13 +3,12 @@ package haproxy
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 )
 
 // variable matches $NAME, ${NAME}, ${NAME-default} and ${NAME[*]}.
-var variable = regexp.MustCompile(`\$(?:(\.?[A-Za-z_]\w*)|\{(\.?[A-Za-z_]\w*)(\[\*\])?(-[^}]*)?\})`)
+var variable = lazyRegex(`\$(?:(\.?[A-Za-z_]\w*)|\{(\.?[A-Za-z_]\w*)(\[\*\])?(-[^}]*)?\})`)
 
 // lookupFunc gives a variable's value; fallback is nil when the reference has no default.
 type lookupFunc func(name string, fallback *string) string
@@ -54,7 +53,7 @@ func splitWords(text string, lookup lookupFunc) ([]string, error) {
 			word = append(word, value)
 			i += length
 		case c == '$' && quote == '"':
-			match := variable.FindStringSubmatch(text[i:])
+			match := variable().FindStringSubmatch(text[i:])
 			if match == nil || !strings.HasPrefix(text[i:], match[0]) {
 				return nil, errors.New(`a "$" in double quotes starts a variable name; write \$ or use single quotes for the character`)
 			}

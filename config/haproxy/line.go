@@ -69,8 +69,8 @@ func (l *line) lookup(name string, fallback *string) string {
 
 // expand expands variables even outside quotes, as HAProxy does in addresses.
 func (l *line) expand(word string) string {
-	return variable.ReplaceAllStringFunc(word, func(reference string) string {
-		value, _ := expandReference(variable.FindStringSubmatch(reference), l.lookup)
+	return variable().ReplaceAllStringFunc(word, func(reference string) string {
+		value, _ := expandReference(variable().FindStringSubmatch(reference), l.lookup)
 		return value
 	})
 }
@@ -162,7 +162,7 @@ func (l *line) scalar(what, standIn string) string {
 	if !strings.Contains(word, "$") {
 		return word
 	}
-	if word = l.expand(word); variable.MatchString(word) {
+	if word = l.expand(word); variable().MatchString(word) {
 		return standIn
 	}
 	return word

@@ -28,7 +28,7 @@ type loader struct {
 	*config.Draft
 	global
 	sections []*section
-	// env holds what setenv and its kin have changed; nil is unset.
+	// env holds HAProxy's own variables, and what setenv and its kin have changed; nil is unset.
 	env map[string]*string
 	// setsMethod says that some rule changes the method, which HAProxy's fetches do not notice.
 	setsMethod bool
@@ -68,7 +68,7 @@ func Load(paths []string, options config.Options) (*config.Loaded, error) {
 func newLoader(name string, options config.Options) *loader {
 	return &loader{
 		Draft:       config.NewDraft(name, options),
-		env:         map[string]*string{},
+		env:         map[string]*string{"HAPROXY_TCP_LOG_FMT": new(tcpLog), "HAPROXY_HTTP_LOG_FMT": new(httpLog), "HAPROXY_HTTPS_LOG_FMT": new(httpsLog)},
 		backends:    map[string]*proxy{},
 		lists:       map[string]string{},
 		stored:      map[string]config.KeyPair{},

@@ -123,6 +123,20 @@ func TestUnsetVariables(t *testing.T) {
 	}
 }
 
+func TestSpellingsLoadAlike(t *testing.T) {
+	for one, other := range map[string]string{
+		`log-format "$HAPROXY_HTTP_LOG_FMT"`: "option httplog",
+		"option httplog\n no option httplog": "",
+		"bind mptcp@[::1]:81":                "bind [::1]:81",
+		"log stderr profile p local0":        "log stderr local0",
+	} {
+		const logged = site + " log stdout local0\n"
+		if got, want := mustParse(t, logged+one).Config, mustParse(t, logged+other).Config; !reflect.DeepEqual(got, want) {
+			t.Errorf("%s gives\n%s\nwant\n%s", one, got.TOML(), want.TOML())
+		}
+	}
+}
+
 func FuzzLoad(f *testing.F) {
 	for _, name := range samples(f) {
 		data, err := os.ReadFile(name)

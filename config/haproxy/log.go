@@ -11,6 +11,7 @@ const (
 	connectLog = "Connect from %ci:%cp to %fi:%fp (%f/%s)"
 	tcpLog     = "%ci:%cp [%t] %ft %b/%s %Tw/%Tc/%Tt %B %ts %ac/%fc/%bc/%sc/%rc %sq/%bq"
 	httpLog    = "%ci:%cp [%tr] %ft %b/%s %TR/%Tw/%Tc/%Tr/%Ta %ST %B %CC %CS %tsc %ac/%fc/%bc/%sc/%rc %sq/%bq %hr %hs %{+Q}r"
+	httpsLog   = httpLog + " 0/0/0/0/0 %[ssl_fc_sni]/%sslv/%sslc"
 	clfLog     = `%{+Q}o %{-Q}ci - - [%trg] %r %ST %B "" "" %cp %ms %ft %b %s %TR %Tw %Tc %Tr %Ta %tsc %ac %fc %bc %sc %rc %sq %bq %CC %CS %hrl %hsl`
 	logGaps    = "lb writes 0 for the timers %TR, %Tq, %Th, %Ti and %Td and the counts %bc, %sc, %sq and %bq, and - for cookies"
 )
@@ -39,7 +40,7 @@ func (l *line) logTarget() logTarget {
 	default:
 		syslog.Address, target.syslog = l.parseAddress(where).withPort(514), &syslog
 	}
-	for slices.Contains([]string{"len", "format", "sample"}, l.peek()) {
+	for slices.Contains([]string{"len", "format", "sample", "profile"}, l.peek()) {
 		switch option, value := l.word(""), l.word("a value"); {
 		case option == "format" && (value == "raw" || value == "rfc5424"):
 			syslog.Format = config.SyslogFormat(value)
@@ -99,7 +100,7 @@ var logKeywords = []keyword[*proxy]{
 		}
 	}},
 	{names: "option httplog", where: frontOnly, class: differs, note: logGaps, apply: usesFormat(httpLog)},
-	{names: "option httpslog", where: frontOnly, class: differs, note: logGaps, apply: usesFormat(httpLog + " 0/0/0/0/0 %[ssl_fc_sni]/%sslv/%sslc")},
+	{names: "option httpslog", where: frontOnly, class: differs, note: logGaps, apply: usesFormat(httpsLog)},
 	{names: "option tcplog", where: frontOnly, class: differs, note: logGaps, apply: usesFormat(tcpLog)},
 	{names: "log-format", where: frontOnly, class: differs, note: logGaps, apply: func(p *proxy, l *line) { usesFormat(l.word("a format"))(p, l) }},
 	{names: "option dontlog-normal", where: frontOnly, apply: func(p *proxy, l *line) { p.errorsOnly = !l.off }},

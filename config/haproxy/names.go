@@ -3,7 +3,6 @@ package haproxy
 import (
 	"maps"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 )
@@ -22,10 +21,10 @@ func named[T any](l *line, what string, among map[string]T, name string) T {
 	return found
 }
 
-var notIdentifier = regexp.MustCompile(`[^\w-]`)
+var notIdentifier = lazyRegex(`[^\w-]`)
 
 // identifier makes a name fit to follow the dot in a condition or template.
-func identifier(name string) string { return notIdentifier.ReplaceAllString(name, "_") }
+func identifier(name string) string { return notIdentifier().ReplaceAllString(name, "_") }
 
 // addUnique stores value under name, or under name and a number if something else has that name.
 func addUnique[T any](to *map[string]*T, name string, value *T) string {

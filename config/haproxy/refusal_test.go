@@ -38,6 +38,7 @@ func TestRefusalsNameLineAndCause(t *testing.T) {
 		"http-request lua.hello":                     "runs no Lua",
 		"http-request set-header X %[pth]":           `did you mean "path"`,
 		"http-request set-var(sess.a) src":           "name it txn.a",
+		"http-request del-header a|b -m reg":         "a rule for each form",
 		"reqallow ^GET":                              "write it as an http-request",
 		"reqrep a b":                                 "cannot tell which header",
 		"bind :443 ssl crt a.pem crl-file a.crl":     "no revocation lists",
@@ -94,12 +95,12 @@ func TestEveryKeywordSurvivesMissingAndOddArguments(t *testing.T) {
 			}
 		}
 	}
-	lines("", "", proxyKeywords.names)
-	lines("global\n", "", globalKeywords.names)
-	lines("bind :81 ", "", bindOptions.names)
-	lines("server b 10.0.0.2:80 check ", "", serverOptions.names)
-	lines("http-request ", "", requestActions.names)
-	lines("http-response ", "", responseActions.names)
-	lines("http-request deny if { ", " }", fetches.names)
-	lines("http-request set-header X %[path,", "]", converters.names)
+	lines("", "", proxyKeywords.index().names)
+	lines("global\n", "", globalKeywords.index().names)
+	lines("bind :81 ", "", bindOptions.index().names)
+	lines("server b 10.0.0.2:80 check ", "", serverOptions.index().names)
+	lines("http-request ", "", requestActions.index().names)
+	lines("http-response ", "", responseActions.index().names)
+	lines("http-request deny if { ", " }", fetches.index().names)
+	lines("http-request set-header X %[path,", "]", converters.index().names)
 }

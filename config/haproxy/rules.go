@@ -97,7 +97,7 @@ var commonActions = []keyword[*action]{
 	{names: "set-nice, strict-mode, wait-for-handshake", class: noBearing, apply: skipArguments},
 	{names: "set-log-level", class: differs, note: "the request is logged like any other", apply: skipArguments},
 	{names: "set-tos, set-mark, set-priority-class, set-priority-offset", class: differs, note: "lb marks no packets, and queues in order of arrival", apply: skipArguments},
-	{names: "lua.*", class: refused, note: noLua},
+	{names: "lua.*, use-service", class: refused, note: noLua},
 	{names: "set-src, set-src-port, set-dst, set-dst-port, do-resolve(*", class: refused, note: "lb does not change a connection's addresses; `trusted_proxies` in TOML believes X-Forwarded-For"},
 	{names: "add-acl(*, del-acl(*, set-map(*, del-map(*, sc-set-gpt0(*, sc-set-gpt(*, send-spoe-group", class: refused, note: "rules cannot change lists or maps; edit the file and reload"},
 }
@@ -125,11 +125,8 @@ var httpActions = []keyword[*action]{
 	{names: "set-header, add-header", apply: func(a *action, l *line) {
 		a.setHeader(l, l.keyword == "add-header", l.word("a header's name"), a.template(l, "a value"))
 	}},
-	{names: "del-header", note: "by name, or with `-m beg`", apply: func(a *action, l *line) {
-		name := l.word("a header's name")
-		if l.accept("-m") && l.choice("str", "beg") == "beg" {
-			name += "*"
-		}
+	{names: "del-header", note: "with `-m reg`, an expression of text, `.*`, `^` and `$`", apply: func(a *action, l *line) {
+		name := l.headerPattern()
 		a.changeHeader(l, name, config.Rule{RemoveHeader: name})
 	}},
 	{names: "replace-header", apply: (*action).replaceHeader},
@@ -165,7 +162,6 @@ var requestActions = newTable("http-request action", commonActions, tracking, ht
 		}
 	}},
 	{names: "early-hint", class: differs, note: "no 103 response is sent", apply: skipArguments},
-	{names: "use-service", class: refused, note: noLua},
 	{names: "set-timeout", class: refused, note: "give these requests a backend with its own timeouts"},
 	{names: "normalize-uri", class: refused, note: "use TOML rules, whose `path` is normalised"},
 })
@@ -189,28 +185,6 @@ func (l *line) originForm(target config.Template) config.Template {
 		l.failf("lb sends a path, not a whole URL; set the path and the Host header apart")
 	}
 	return target
-}
-
-func (a *action) setHeader(l *line, adds bool, name string, value config.Template) {
-	if header := (&config.Header{Name: name, Value: value}); adds {
-		a.changeHeader(l, name, config.Rule{AddHeader: header})
-	} else {
-		a.changeHeader(l, name, config.Rule{SetHeader: header})
-	}
-}
-
-func (a *action) changeHeader(l *line, name string, change config.Rule) {
-	if config.IsOwnHeader(name) {
-		l.differs("%s: lb writes this header by itself, and passes upgrades on", name)
-		return
-	}
-	a.add(change)
-}
-
-func (a *action) replaceHeader(l *line) {
-	name, pattern := l.word("a header's name"), l.word("a regular expression")
-	l.regex(pattern)
-	a.changeHeader(l, name, config.Rule{ReplaceHeader: &config.ReplaceHeader{Name: name, Match: pattern, With: withGroups(a.template(l, "a value"))}})
 }
 
 func (a *action) setVariable(l *line) {

@@ -1,7 +1,6 @@
 package haproxy
 
 import (
-	"regexp"
 	"strings"
 
 	"lb/config"
@@ -78,19 +77,19 @@ func (s *sample) arg(l *line, n int) string {
 	return s.args[n]
 }
 
-var plainKey = regexp.MustCompile(`^[\w.-]+$`)
+var plainKey = lazyRegex(`^[\w.-]+$`)
 
 // key gives the first argument, fit to follow the dot in a value's name.
 func (s *sample) key(l *line) string {
 	key := s.arg(l, 0)
-	if !plainKey.MatchString(key) {
+	if !plainKey().MatchString(key) {
 		l.failf("lb cannot fetch by the name %q; it takes letters, digits, \"-\", \"_\" and \".\"", key)
 	}
 	return key
 }
 
 // derivedMatch finds the method in an ACL keyword such as path_beg.
-var derivedMatch = regexp.MustCompile(`^(.+)_(beg|end|sub|dir|dom|reg|len)$`)
+var derivedMatch = lazyRegex(`^(.+)_(beg|end|sub|dir|dom|reg|len)$`)
 
 // sample reads an expression such as req.hdr(host),lower.
 func (p *proxy) sample(l *line, expression string, d direction) *sample {
@@ -102,7 +101,7 @@ func (p *proxy) sample(l *line, expression string, d direction) *sample {
 		steps := converters
 		if first {
 			steps = fetches
-			if parts := derivedMatch.FindStringSubmatch(name); parts != nil && fetches.byName[name] == nil && fetches.byName[parts[1]] != nil {
+			if parts := derivedMatch().FindStringSubmatch(name); parts != nil && !fetches.has(name) && fetches.has(parts[1]) {
 				name, derived = parts[1], parts[2]
 			}
 		}

@@ -35,13 +35,13 @@ var sectionKinds = newTable("section", []keyword[*section]{
 func (f *file) add(l *line) {
 	ld, first := l.loader, l.peek()
 	switch {
-	case sectionKinds.byName[first] != nil:
+	case sectionKinds.has(first):
 		f.section = &section{kind: first, header: l.detach()}
 		ld.sections = append(ld.sections, f.section)
 	case f.section == nil:
-		l.unknown("section", first, sectionKinds.names)
+		l.unknown("section", first, sectionKinds.index().names)
 		f.section = &section{} // its lines would each repeat the error
-	case f.section.kind == "global" && envKeywords.byName[first] != nil:
+	case f.section.kind == "global" && envKeywords.has(first):
 		envKeywords.apply(ld, l)
 		l.end()
 	default:

@@ -192,7 +192,7 @@ var serverOptions = newOptions("server option", []keyword[*server]{
 func Server(name string, words []string, pool *config.Pool) (config.Backend, error) {
 	p := &proxy{loader: newLoader("", config.Options{}), backend: newBackend()}
 	l := &line{loader: p.loader, keyword: "add server", words: words}
-	if slices.ContainsFunc(words, variable.MatchString) {
+	if slices.ContainsFunc(words, variable().MatchString) {
 		l.failf("variables are not expanded here")
 	}
 	p.addServer(l, name, 1)

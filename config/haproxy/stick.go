@@ -1,7 +1,6 @@
 package haproxy
 
 import (
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -50,8 +49,8 @@ var stickKeywords = []keyword[*proxy]{
 }
 
 var (
-	storedType   = regexp.MustCompile(`(\w+)(?:\(([^)]*)\))?`)
-	counterFetch = regexp.MustCompile(`^(sc\d?|src)_`)
+	storedType   = lazyRegex(`(\w+)(?:\(([^)]*)\))?`)
+	counterFetch = lazyRegex(`^(sc\d?|src)_`)
 )
 
 func (p *proxy) stickTable(l *line) {
@@ -68,7 +67,7 @@ func (p *proxy) stickTable(l *line) {
 			l.word("a value")
 		}
 	}
-	for _, match := range storedType.FindAllStringSubmatch(stored, -1) {
+	for _, match := range storedType().FindAllStringSubmatch(stored, -1) {
 		if counts := storable[match[1]]; counts != "" {
 			counter := config.Defaults[config.Counter]()
 			if counter.Counts = counts; counts == config.CountTotal {
@@ -201,7 +200,7 @@ func (s *sample) counter(l *line) {
 	switch {
 	case tracked:
 		value("int", "counter."+l.counterOf(t.table, stored))(s, l)
-	case counterFetch.MatchString(t.key):
+	case counterFetch().MatchString(t.key):
 		l.failf("a counter cannot be the key of another")
 	default:
 		*s = *s.proxy.sample(l, t.key, inLog)
