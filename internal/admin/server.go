@@ -94,7 +94,7 @@ func (s *Server) handle(ctx *fasthttp.RequestCtx) {
 	case strings.HasPrefix(path, heartbeatPrefix):
 		s.serveHeartbeat(ctx, path[len(heartbeatPrefix):])
 	case !covers(now.adminAddress, local):
-		fail(ctx, fasthttp.StatusNotFound, "this address serves only lb's health")
+		fail(ctx, fasthttp.StatusNotFound, "this address serves only lb's health and heartbeats")
 	case !s.admit(ctx, now):
 	case strings.HasPrefix(path, "/api/"):
 		s.serveAPI(ctx, path)
