@@ -4,7 +4,6 @@ import (
 	"encoding"
 	"fmt"
 	"reflect"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -67,7 +66,7 @@ func encode(v, base reflect.Value) node {
 	table := node{shape: tableShape}
 	add := func(key string, v, base reflect.Value) {
 		item := encode(v, base)
-		if item.key = key; !bareKey.MatchString(key) {
+		if item.key = key; !bareKey().MatchString(key) {
 			item.key = quote(key)
 		}
 		table.items = append(table.items, item)
@@ -106,7 +105,7 @@ func scalarText(v reflect.Value) string {
 	pointer.Elem().Set(v)
 	switch value := pointer.Interface().(type) {
 	case *time.Duration:
-		return quote(zeroUnits.ReplaceAllString(value.String(), "$1$2"))
+		return quote(zeroUnits().ReplaceAllString(value.String(), "$1$2"))
 	case encoding.TextMarshaler:
 		text, _ := value.MarshalText() // a valid model has a text
 		return quote(string(text))
@@ -121,8 +120,8 @@ func scalarText(v reflect.Value) string {
 }
 
 var (
-	bareKey   = regexp.MustCompile(`^[\w-]+$`)
-	zeroUnits = regexp.MustCompile(`(h)0m0s$|(m)0s$`)
+	bareKey   = LazyRegexp(`^[\w-]+$`)
+	zeroUnits = LazyRegexp(`(h)0m0s$|(m)0s$`)
 )
 
 func quote(text string) string {

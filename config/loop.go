@@ -113,7 +113,7 @@ func (m *Match) follow(rule *Rule) bool {
 		host = string(header.Value)
 	}
 	m.Host = routeHost(host)
-	return rule.When == "" && hostPattern.MatchString(m.Host)
+	return rule.When == "" && hostPattern().MatchString(m.Host)
 }
 
 // sameEachRound says that a condition reads only the request line, which lb passes on as it came.

@@ -2,10 +2,10 @@ package config
 
 import (
 	"fmt"
-	"regexp"
 	"slices"
 	"strings"
 	"unicode"
+	"unicode/utf8"
 
 	"github.com/agnivade/levenshtein"
 )
@@ -37,7 +37,7 @@ type Problem struct {
 }
 
 // secretTail matches what announces a secret, in any syntax and even mistyped, and the rest of its line.
-var secretTail = regexp.MustCompile(`(?i)((?:\bto[ken]{2,3}|passw\w*|secret|authorization|api.?key|cookie.key|stats\s+auth)["']?[\s=:]+).+|(://)[^/\s]+@.*`)
+var secretTail = LazyRegexp(`(?i)((?:\bto[ken]{2,3}|passw\w*|secret|authorization|api.?key|cookie.key|stats\s+auth)["']?[\s=:]+).+|(://)[^/\s]+@.*`)
 
 func (p Problem) Error() string {
 	text := printable(p.Message, maxShownMessage)
@@ -45,7 +45,7 @@ func (p Problem) Error() string {
 		text = p.At.String() + ": " + text
 	}
 	if line := strings.TrimSpace(p.At.Text); line != "" {
-		line = secretTail.ReplaceAllString(printable(line, maxShownLine), "${1}${2}"+hidden)
+		line = secretTail().ReplaceAllString(printable(line, maxShownLine), "${1}${2}"+hidden)
 		text += fmt.Sprintf("\n  %4d | %s", p.At.Line, line)
 	}
 	return text
@@ -107,7 +107,8 @@ func Nearest(got string, valid []string) string {
 		return ""
 	}
 	got = strings.ToLower(got)
-	best, bestDistance := "", max(2, len(got)/3)+1
+	letters := utf8.RuneCountInString(got)
+	best, bestDistance := "", max(2, letters/3)+1
 	for _, name := range valid {
 		lower := strings.ToLower(name)
 		distance := levenshtein.ComputeDistance(got, lower)
@@ -115,7 +116,7 @@ func Nearest(got string, valid []string) string {
 			distance = min(distance, 2)
 		}
 		// With half its letters changed, a short name is another word: "ip" is no typo of "id".
-		if distance < bestDistance && (2*distance < max(len(got), len(lower)) || sameLetters(got, lower)) {
+		if distance < bestDistance && (2*distance < max(letters, utf8.RuneCountInString(lower)) || sameLetters(got, lower)) {
 			best, bestDistance = name, distance
 		}
 	}

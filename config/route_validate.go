@@ -2,7 +2,6 @@ package config
 
 import (
 	"net/netip"
-	"regexp"
 	"strconv"
 	"strings"
 
@@ -11,7 +10,7 @@ import (
 	"lb/internal/expr"
 )
 
-var hostPattern = regexp.MustCompile(`^(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*$|^\[[0-9a-f:.]+\]$`)
+var hostPattern = LazyRegexp(`^(\*\.)?[a-z0-9_-]+(\.[a-z0-9_-]+)*$|^\[[0-9a-f:.]+\]$`)
 
 func (t *Route) validate(r report) {
 	t.validateMatch(r)
@@ -33,7 +32,7 @@ func (t *Route) validate(r report) {
 
 func (t *Route) validateMatch(r report) {
 	for i, host := range t.Host {
-		if t.Host[i] = routeHost(host); !hostPattern.MatchString(t.Host[i]) {
+		if t.Host[i] = routeHost(host); !hostPattern().MatchString(t.Host[i]) {
 			r.errorf("host", "%q is not a name such as example.com or *.example.com; leave out any port or path", host)
 		}
 	}

@@ -3,7 +3,6 @@ package config
 import (
 	"errors"
 	"fmt"
-	"regexp"
 	"strconv"
 	"strings"
 )
@@ -14,11 +13,11 @@ type Size int64
 
 const sizeUnits = "KMGT"
 
-var sizePattern = regexp.MustCompile(`^(\d+(?:\.\d+)?) *(?:([` + sizeUnits + `])I?)?B?$`)
+var sizePattern = LazyRegexp(`^(\d+(?:\.\d+)?) *(?:([` + sizeUnits + `])I?)?B?$`)
 
 // UnmarshalText reads a size.
 func (s *Size) UnmarshalText(text []byte) error {
-	parts := sizePattern.FindStringSubmatch(strings.ToUpper(strings.TrimSpace(string(text))))
+	parts := sizePattern().FindStringSubmatch(strings.ToUpper(strings.TrimSpace(string(text))))
 	if parts == nil {
 		return errors.New(`expected a size such as 512, "64KiB" or "10MiB"`)
 	}

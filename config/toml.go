@@ -59,7 +59,7 @@ func (d *Draft) decodeTOML(text string, target any) bool {
 			lines := strings.Split(text, "\n")
 			at.Line = strings.Count(text[:max(0, min(syntax.Position.Start, len(text)))], "\n") + 1
 			at.Text, message = lines[at.Line-1], syntax.Message
-			if secretTail.MatchString(strings.ReplaceAll(syntax.LastKey, ".", " ") + " = x") {
+			if secretTail().MatchString(strings.ReplaceAll(syntax.LastKey, ".", " ") + " = x") {
 				at.Text, message = "", "check the quotes around the value of "+syntax.LastKey+", and that it is set once"
 			}
 		}

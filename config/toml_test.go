@@ -141,6 +141,7 @@ redirect = 301 #! 301 is no location
 port = 80 #! unknown key "port"; choose from
 rate_limit = { rate = 1, by = "ip" } #! unknown value "ip". The usual keys are client`,
 		"listener = { address = ':80', pool = 'web' }\npool.web.backends = ['a:80', 81,\n80] #! lb itself listens on localhost:80",
+		"pool.api.backends = 81\nlistener = { address = 80, pool = 'ｗｅｂ' } #! choose from api",
 		"[[listener]]\naddress = 80\n[[listener]]\naddress = '127.0.0.1:80' #! another listener has",
 		"[[listener]]\naddress = 80\npool = 'web'\n[[pool]] #! as in [pool.web]\nname = 'web'",
 		"[[listener]]\naddress = localhost:80 #! not valid TOML\n",

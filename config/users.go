@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 )
@@ -29,7 +28,7 @@ type Users struct {
 	File string `toml:"file" path:"true"`
 }
 
-var knownHash = regexp.MustCompile(`^(\$2[aby]\$\d\d\$.{53}|\$(1|5|6|apr1)\$.*\$.{22,}|\{SHA\}.{28})$`)
+var knownHash = LazyRegexp(`^(\$2[aby]\$\d\d\$.{53}|\$(1|5|6|apr1)\$.*\$.{22,}|\{SHA\}.{28})$`)
 
 const hashAdvice = "is not bcrypt, SHA-crypt, MD5-crypt or {SHA}; make one with `htpasswd -nB USER` or `openssl passwd -6`"
 
@@ -47,7 +46,7 @@ func (u *Users) AllHashes() (map[string]string, error) {
 			}
 			user, rest, _ := strings.Cut(line, ":")
 			hash, _, _ := strings.Cut(rest, ":") // a comment may follow
-			if !knownHash.MatchString(hash) {
+			if !knownHash().MatchString(hash) {
 				return nil, fmt.Errorf("%s:%d: the password %s", u.File, i+1, hashAdvice)
 			}
 			hashes[user] = hash
@@ -59,7 +58,7 @@ func (u *Users) AllHashes() (map[string]string, error) {
 
 func (u *Users) validate(r report) {
 	for _, user := range slices.Sorted(maps.Keys(u.Hashes)) {
-		if !knownHash.MatchString(u.Hashes[user]) {
+		if !knownHash().MatchString(u.Hashes[user]) {
 			r.at("hashes", user).errorf("", "%s", hashAdvice)
 		}
 	}

@@ -157,7 +157,7 @@ func (s *site) basicAuth() *config.BasicAuth {
 		return nil
 	}
 	for _, st := range []*statement{s.realm, s.userFile} {
-		if reference.MatchString(st.args[0]) {
+		if reference().MatchString(st.args[0]) {
 			st.failf("lb takes no variable here")
 		}
 	}
@@ -165,7 +165,7 @@ func (s *site) basicAuth() *config.BasicAuth {
 	if _, err := os.Stat(file); err != nil && !s.SyntaxOnly {
 		s.userFile.failf("%v", err)
 	}
-	name := store(s.loader, &s.Config.Users, strings.Trim(notInName.ReplaceAllString(filepath.Base(file), "_"), "._")+"_users", &config.Users{File: file})
+	name := store(s.loader, &s.Config.Users, strings.Trim(notInName().ReplaceAllString(filepath.Base(file), "_"), "._")+"_users", &config.Users{File: file})
 	s.Place(s.userFile.at, "users", name)
 	return &config.BasicAuth{Users: name, Realm: s.realm.args[0]}
 }

@@ -27,13 +27,13 @@ func (s *site) condition(st *statement) (test config.Condition, pattern string) 
 	case len(words) == 2 && slices.Contains([]string{"-f", "-d", "-e", "-x"}, strings.TrimPrefix(words[0], "!")):
 		s.withoutFiles(st, "no file exists for it")
 		operator, test = words[0], "false"
-	case len(words) == 1 && words[0] != "" && reference.FindString(words[0]) == words[0]:
+	case len(words) == 1 && words[0] != "" && reference().FindString(words[0]) == words[0]:
 		test = isSet(s.template(st, words[0]))
 	case len(words) != 3 || !strings.HasPrefix(words[0], "$"):
 		st.failf("write ($variable), or ($variable OPERATOR text) with spaces between them")
 	case words[1] == "=" || words[1] == "!=":
 		text := strings.ReplaceAll(words[2], "$server_name", s.server.name)
-		if reference.MatchString(text) {
+		if reference().MatchString(text) {
 			st.failf("lb compares a variable only with fixed text")
 		}
 		operator, test = words[1], config.Test(subject(s.template(st, words[0])), "==", text)

@@ -4,7 +4,6 @@ import (
 	"fmt"
 	"net/http"
 	"path"
-	"regexp"
 	"slices"
 	"strings"
 	"time"
@@ -53,7 +52,7 @@ func contentKeywords() []keyword {
 }
 
 // stockPage matches the error pages of nginx's sample file, whose locations often outlive their error_page.
-var stockPage = regexp.MustCompile(`^/[45]\d[\dx]\.html$`)
+var stockPage = config.LazyRegexp(`^/[45]\d[\dx]\.html$`)
 
 // content says what becomes of a request that has passed the script, the limits and the access rules.
 func (s *site) content(r *config.Route, sc *script) {
@@ -65,7 +64,7 @@ func (s *site) content(r *config.Route, sc *script) {
 		s.proxy(r, sc)
 	case s.status != nil:
 		r.Reply = &config.Reply{Body: s.statusPage(), ContentType: "text/plain"}
-	case s.server.pagePaths[s.location.name] || stockPage.MatchString(s.location.name):
+	case s.server.pagePaths[s.location.name] || stockPage().MatchString(s.location.name):
 		r.Reply = s.fileReply(s.scope.statement, s.location.name)
 	case s.internal != nil:
 		s.internal.differs("lb serves no files and does not follow X-Accel-Redirect, so this location answers 404")
@@ -151,7 +150,7 @@ func (s *site) routeCache() *config.RouteCache {
 	switch {
 	case s.cache == nil || s.cache.args[0] == "off":
 		return nil
-	case s.cacheHasRules || reference.MatchString(s.cache.args[0]):
+	case s.cacheHasRules || reference().MatchString(s.cache.args[0]):
 		s.cache.differs("lb cannot follow proxy_cache_bypass, proxy_no_cache or proxy_cache_key, so it caches nothing where they hold")
 		return nil
 	}

@@ -51,6 +51,7 @@ func TestEachDifferenceIsStatedOnceAndOnlyWhereItBears(t *testing.T) {
 
 // directives lists what becomes of each directive.
 func directives() []directive.Row {
+	indexed.Do(indexKeywords)
 	var rows []directive.Row
 	seen := map[directive.Row]bool{}
 	for _, k := range keywords {

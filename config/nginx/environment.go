@@ -2,11 +2,12 @@ package nginx
 
 import (
 	"os"
-	"regexp"
 	"strings"
+
+	"lb/config"
 )
 
-var environmentName = regexp.MustCompile(`\$\{[A-Z][A-Z0-9_]*\}|\$[A-Z][A-Z0-9_]*\b`)
+var environmentName = config.LazyRegexp(`\$\{[A-Z][A-Z0-9_]*\}|\$[A-Z][A-Z0-9_]*\b`)
 
 // substitute fills in a template as the nginx image's envsubst step does. It
 // takes only upper-case names that nginx itself would refuse as unknown.
@@ -15,7 +16,7 @@ func (l *loader) substitute(st *statement) {
 		if !strings.Contains(arg, "$") {
 			continue
 		}
-		st.args[i] = environmentName.ReplaceAllStringFunc(arg, func(reference string) string {
+		st.args[i] = environmentName().ReplaceAllStringFunc(arg, func(reference string) string {
 			name := strings.Trim(reference, "${}")
 			value, set := os.LookupEnv(name)
 			switch {
@@ -35,7 +36,7 @@ func (l *loader) substitute(st *statement) {
 	}
 }
 
-var soundsNumeric = regexp.MustCompile(`(?i)timeout|size|weight|rate|burst|conn|level|fails|tries`)
+var soundsNumeric = config.LazyRegexp(`(?i)timeout|size|weight|rate|burst|conn|level|fails|tries`)
 
 // placeholder guesses a value of the right form for a variable that is not set.
 func placeholder(st *statement, arg, reference string) string {
@@ -49,7 +50,7 @@ func placeholder(st *statement, arg, reference string) string {
 		return "http://unset.invalid"
 	case st.name == "resolver" || st.name == "allow" || st.name == "deny" || st.name == "set_real_ip_from":
 		return "127.0.0.1"
-	case strings.HasSuffix(before, "=") || soundsNumeric.MatchString(st.name):
+	case strings.HasSuffix(before, "=") || soundsNumeric().MatchString(st.name):
 		return "1"
 	}
 	return "unset.invalid"

@@ -168,7 +168,7 @@ func (s *site) ownPage(page *errorPage, why string) {
 
 // fileReply serves the one file that an error page names, or returns nil if there is none.
 func (s *site) fileReply(st *statement, uri string) *config.Reply {
-	if s.root == nil || reference.MatchString(s.root.args[0]+uri) {
+	if s.root == nil || reference().MatchString(s.root.args[0]+uri) {
 		st.differs("%s is under no fixed root, so lb shows its own page", uri)
 		return nil
 	}

@@ -127,7 +127,7 @@ func (s *site) locationReplacements(d destination) (list []config.ReplaceHeader)
 		case strings.HasPrefix(from, "~"):
 			pattern, ignoreCase := strings.CutPrefix(from[1:], "*")
 			add(st, st.regex(pattern, ignoreCase), st.args[1], "")
-		case reference.MatchString(from):
+		case reference().MatchString(from):
 			st.failf("the text to replace cannot hold a variable; write it as a ~pattern")
 		default:
 			addPrefix(st, from, st.args[1])
@@ -136,11 +136,11 @@ func (s *site) locationReplacements(d destination) (list []config.ReplaceHeader)
 	return list
 }
 
-var startsWithPath = regexp.MustCompile(`^/|^\$\{?(?:request_uri|uri|document_uri)\b`)
+var startsWithPath = config.LazyRegexp(`^/|^\$\{?(?:request_uri|uri|document_uri)\b`)
 
 // absolute puts the scheme, host and port before a Location that is a path, as nginx does.
 func (s *site) absolute(text string, location config.Template) config.Template {
-	if !startsWithPath.MatchString(text) || s.relativeRedirects {
+	if !startsWithPath().MatchString(text) || s.relativeRedirects {
 		return location
 	}
 	origin := s.scheme() + "://{original.host}"
@@ -157,7 +157,7 @@ func (s *site) cookieAttribute(st *statement) {
 	switch {
 	case len(st.args) == 1:
 		st.choice("off")
-	case has(s.cookieRules, st.name) || strings.HasPrefix(st.args[0], "~") || reference.MatchString(st.args[0]):
+	case has(s.cookieRules, st.name) || strings.HasPrefix(st.args[0], "~") || reference().MatchString(st.args[0]):
 		st.failf("lb takes one of these in a block, with plain text to replace")
 	default:
 		s.cookieRules = append(s.cookieRules, st)

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"slices"
 	"strings"
+	"sync"
 
 	"lb/config"
 	"lb/config/directive"
@@ -83,10 +84,11 @@ var (
 	keywords []keyword
 	byName   = map[string][]*keyword{}
 	prefixes []string
+	indexed  sync.Once
 )
 
-// The rows' functions lead back to the table, so it cannot be a variable's initialiser.
-func init() {
+// indexKeywords runs at the first load, so that an lb with another syntax holds no memory for the table.
+func indexKeywords() {
 	keywords = slices.Concat(structureKeywords(), listenerKeywords(), tlsKeywords(), upstreamKeywords(), proxyKeywords(), poolKeywords(),
 		headerKeywords(), scriptKeywords(), accessKeywords(), contentKeywords(), mapKeywords(), logKeywords(), otherKeywords())
 	for i, row := range keywords {

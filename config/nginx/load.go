@@ -59,6 +59,7 @@ type namespace struct {
 
 // Load fills the draft from the text of its main file, and finishes it.
 func Load(draft *config.Draft, file, text string) (*config.Loaded, error) {
+	indexed.Do(indexKeywords)
 	l := &loader{
 		Draft: draft, variables: map[string]bool{}, written: map[string]bool{}, stated: map[*difference]bool{},
 		references: map[string][][]int{}, stored: map[string]string{}, renamed: map[string]int{},
@@ -110,7 +111,7 @@ func (l *loader) survey(st *statement) {
 		l.hasInternal = true
 	case "location", "server_name", "if", "rewrite":
 		l.reroutes = l.reroutes || st.name == "rewrite" && (st.arg(2) == "" || st.arg(2) == "last")
-		for _, group := range groupName.FindAllStringSubmatch(strings.Join(st.args, " "), -1) {
+		for _, group := range groupName().FindAllStringSubmatch(strings.Join(st.args, " "), -1) {
 			define(group[1])
 		}
 	}

@@ -6,6 +6,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"lb/config"
 )
 
 type locationKind int
@@ -78,10 +80,10 @@ func canBePath(name string) bool {
 	return strings.HasPrefix(name, "/") && path.Clean(name+"x") == name+"x"
 }
 
-var modifier = regexp.MustCompile(`^(=|\^~|~\*|~)?`)
+var modifier = config.LazyRegexp(`^(=|\^~|~\*|~)?`)
 
 func (v *server) newLocation(sc *scope) *location {
-	mark := modifier.FindString(sc.args[0])
+	mark := modifier().FindString(sc.args[0])
 	loc := &location{server: v, scope: sc, name: sc.args[0][len(mark):]}
 	if len(sc.args) == 2 {
 		if loc.name != "" {

@@ -58,7 +58,7 @@ func (s *site) accessLogs() (logs config.AccessLogs) {
 		case strings.HasPrefix(to, "syslog:"):
 			log.Syslog = st.syslog(strings.TrimPrefix(to, "syslog:"))
 		default:
-			if log.File = s.Path(reference.ReplaceAllStringFunc(to, variableName)); reference.MatchString(to) {
+			if log.File = s.Path(reference().ReplaceAllStringFunc(to, variableName)); reference().MatchString(to) {
 				st.differs("lb fills in no variable in a file's name, so every line goes to %s", log.File)
 			}
 		}

@@ -24,7 +24,7 @@ func mapKeywords() []keyword {
 
 func (n *namespace) declareMap(st *statement) {
 	name, isVariable := strings.CutPrefix(strings.ToLower(st.args[len(st.args)-1]), "$")
-	if !isVariable || reference.FindString("$"+name) != "$"+name {
+	if !isVariable || reference().FindString("$"+name) != "$"+name {
 		st.failf("the last argument must be the variable to define")
 	}
 	n.maps[name] = st
@@ -61,7 +61,7 @@ func (s *site) buildMap(name string) string {
 // source is a map's first argument as a single value, which is what a filter takes.
 func (s *site) source(st *statement, name string) config.Template {
 	source := s.template(st, st.args[0])
-	if oneValue.MatchString(string(source)) {
+	if oneValue().MatchString(string(source)) {
 		return source
 	}
 	return config.Template("{map." + store(s.loader, &s.Config.Maps, name+"_source", &config.Map{Default: source}) + "}")

@@ -21,14 +21,14 @@ func (s *site) options(st *statement, text string, head func(string) string) []o
 	var done []option
 	for queue, steps := []option{{text: text}}, 0; len(queue) > 0; queue, steps = queue[1:], steps+1 {
 		o := queue[0]
-		span := reference.FindStringIndex(head(o.text))
+		span := reference().FindStringIndex(head(o.text))
 		if span == nil {
 			done = append(done, o)
 			continue
 		}
 		name := strings.ToLower(variableName(o.text[span[0]:span[1]]))
 		values, certain := s.valuesOf(name)
-		open := len(values) == 0 || !certain && slices.ContainsFunc(values, reference.MatchString)
+		open := len(values) == 0 || !certain && slices.ContainsFunc(values, reference().MatchString)
 		if open || steps+len(queue) > maxOptions || len(o.text) > 4096 {
 			st.failf("$%s is refused here: lb must know every value at load, so take it from a map or a set with fixed values", name)
 			return nil

@@ -3,7 +3,6 @@ package nginx
 import (
 	"cmp"
 	"fmt"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -97,10 +96,10 @@ func (s *site) timeouts() config.PoolTimeouts {
 	return t
 }
 
-var notInName = regexp.MustCompile(`[^\w.-]+`)
+var notInName = config.LazyRegexp(`[^\w.-]+`)
 
 func (u *upstream) poolName() string {
-	return cmp.Or(strings.Trim(notInName.ReplaceAllString(u.title, "_"), "_"), "pool")
+	return cmp.Or(strings.Trim(notInName().ReplaceAllString(u.title, "_"), "_"), "pool")
 }
 
 // poolFor returns the pool that reaches a destination in this site's way.
@@ -183,7 +182,7 @@ func (s *site) addPool(u *upstream, pool *config.Pool) string {
 // key translates the key of a hash or a limit.
 func (s *site) key(st *statement, text string) config.Key {
 	t := s.template(st, text)
-	if !reference.MatchString(text) || !strings.Contains(string(t), "{") {
+	if !reference().MatchString(text) || !strings.Contains(string(t), "{") {
 		return config.Key("{true}" + t) // without a value in it, a key would be read as a value's name
 	}
 	return config.Key(t)

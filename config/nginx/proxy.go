@@ -3,7 +3,6 @@ package nginx
 import (
 	"cmp"
 	"net/http"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -31,7 +30,7 @@ type destination struct {
 }
 
 // uriStart finds where the address in a proxy_pass ends.
-var uriStart = regexp.MustCompile(`[/?]|\$\{?(?:(?:request_uri|uri|document_uri|is_args)\b|[1-9])`)
+var uriStart = config.LazyRegexp(`[/?]|\$\{?(?:(?:request_uri|uri|document_uri|is_args)\b|[1-9])`)
 
 // splitURL cuts a proxy_pass into its scheme and address, and its URI.
 func splitURL(url string) (head, uri string) {
@@ -43,7 +42,7 @@ func splitURL(url string) (head, uri string) {
 		socket, uri, _ := strings.Cut(url[skip+len("unix:"):], ":")
 		return url[:skip] + "unix:" + socket, uri
 	}
-	if span := uriStart.FindStringIndex(url[skip:]); span != nil {
+	if span := uriStart().FindStringIndex(url[skip:]); span != nil {
 		return url[:skip+span[0]], url[skip+span[0]:]
 	}
 	return url, ""
@@ -58,26 +57,26 @@ func (st *statement) passesTo() string {
 	return strings.ToLower(head)
 }
 
-func (s *site) isDynamic() bool { return reference.MatchString(s.pass.args[0]) }
+func (s *site) isDynamic() bool { return reference().MatchString(s.pass.args[0]) }
 
 func (s *site) isGRPC() bool { return s.pass.name == "grpc_pass" }
 
 // address returns a proxy_pass up to its URI. Once an address is whole, a variable with open values can only start the URI.
 func (s *site) address(url string) string {
 	head, _ := splitURL(url)
-	span := reference.FindStringIndex(head)
+	span := reference().FindStringIndex(head)
 	if span == nil {
 		return head
 	}
 	_, host, _ := strings.Cut(head[:span[0]], "://")
 	values, _ := s.valuesOf(strings.ToLower(variableName(head[span[0]:span[1]])))
-	if endsInPort.MatchString(host) || len(values) == 0 && s.upstreams[strings.ToLower(host)] != nil {
+	if endsInPort().MatchString(host) || len(values) == 0 && s.upstreams[strings.ToLower(host)] != nil {
 		return head[:span[0]]
 	}
 	return head
 }
 
-var endsInPort = regexp.MustCompile(`:\d+$`)
+var endsInPort = config.LazyRegexp(`:\d+$`)
 
 func (s *site) destinations() (found []destination) {
 	for _, o := range s.options(s.pass, s.pass.args[0], s.address) {

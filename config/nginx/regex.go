@@ -8,14 +8,14 @@ import (
 )
 
 var (
-	groupName = regexp.MustCompile(`\(\?P?<([A-Za-z_]\w*)>`)
+	groupName = config.LazyRegexp(`\(\?P?<([A-Za-z_]\w*)>`)
 	// finalLookahead is "(?!word|word)" with nothing of weight after it.
-	finalLookahead = regexp.MustCompile(`\(\?!(?:((?:[\w/|-]|\\[./-])+)|\((?:\?:)?((?:[\w/|-]|\\[./-])+)\))\)(?:\.\*\$?)?$`)
+	finalLookahead = config.LazyRegexp(`\(\?!(?:((?:[\w/|-]|\\[./-])+)|\((?:\?:)?((?:[\w/|-]|\\[./-])+)\))\)(?:\.\*\$?)?$`)
 )
 
 // regex turns a PCRE pattern into Go's syntax. The result always compiles.
 func (st *statement) regex(pattern string, ignoreCase bool) string {
-	if m := finalLookahead.FindStringSubmatch(pattern); m != nil && len(m[0]) < 200 {
+	if m := finalLookahead().FindStringSubmatch(pattern); m != nil && len(m[0]) < 200 {
 		pattern = strings.TrimSuffix(pattern, m[0]) + notFollowedBy(strings.Split(strings.ReplaceAll(m[1]+m[2], `\`, ""), "|"))
 	}
 	if ignoreCase {
@@ -49,7 +49,7 @@ func notFollowedBy(words []string) string {
 
 // keepGroups stores a pattern's named groups as variables, which outlive the next match as they do in nginx.
 func keepGroups(pattern string, when config.Condition) (rules []config.Rule) {
-	for _, group := range groupName.FindAllStringSubmatch(pattern, -1) {
+	for _, group := range groupName().FindAllStringSubmatch(pattern, -1) {
 		rules = append(rules, setVar(when, userVariable(strings.ToLower(group[1])), config.Template("{match."+group[1]+"}")))
 	}
 	return rules

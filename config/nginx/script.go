@@ -115,7 +115,7 @@ func (sc *script) set(st *statement, when config.Condition) {
 	switch value := sc.template(st, st.args[1]); {
 	case name == "args":
 		sc.add(when, config.Rule{SetTarget: "{path}?" + value})
-	case !isVariable || builtIn || siteVariables[name] != nil || sc.maps[name] != nil || reference.FindString("$"+name) != "$"+name:
+	case !isVariable || builtIn || siteVariables[name] != nil || sc.maps[name] != nil || reference().FindString("$"+name) != "$"+name:
 		st.failf("%s cannot be set", st.args[0])
 	default:
 		sc.add(when, setVar("", userVariable(name), value))

@@ -2,7 +2,6 @@ package nginx
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -26,7 +25,7 @@ type hostMatch struct {
 	text, pattern string
 }
 
-var hostName = regexp.MustCompile(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$|^\[[0-9a-f:.]+\]$`)
+var hostName = config.LazyRegexp(`^[a-z0-9_-]+(\.[a-z0-9_-]+)*$|^\[[0-9a-f:.]+\]$`)
 
 // hostMatches returns nothing for a name that no request can have, such as "-" or one with a port.
 func hostMatches(st *statement, name string) []hostMatch {
@@ -39,7 +38,7 @@ func hostMatches(st *statement, name string) []hostMatch {
 		return []hostMatch{{rank: noName}}
 	case name == "$hostname":
 		st.failf("write this machine's name in place of $hostname")
-	case !hostName.MatchString(core):
+	case !hostName().MatchString(core):
 	case lower == core:
 		return []hostMatch{{rank: exactName, text: core}}
 	case lower == "."+core:
@@ -109,7 +108,7 @@ func (k *socket) claims() (claims []claim) {
 	for _, name := range names {
 		last := len(claims) - 1
 		switch {
-		case name.server == k.fallback && !slices.ContainsFunc(rivals, name.mayLoseTo) && !groupName.MatchString(name.pattern): // it gets the request anyway
+		case name.server == k.fallback && !slices.ContainsFunc(rivals, name.mayLoseTo) && !groupName().MatchString(name.pattern): // it gets the request anyway
 		case name.rank != exactName && name.rank != leadingWildcard:
 			claims = append(claims, claim{server: name.server, when: name.test(subject("{host}"))})
 		case last >= 0 && claims[last].server == name.server && claims[last].when == "":

@@ -3,7 +3,6 @@ package nginx
 import (
 	"fmt"
 	"math"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -87,7 +86,7 @@ func (st *statement) size(text string) int64 {
 const day = 24 * time.Hour
 
 var (
-	timePart  = regexp.MustCompile(`^(\d+)(ms|[smhdwMy]?) *`)
+	timePart  = config.LazyRegexp(`^(\d+)(ms|[smhdwMy]?) *`)
 	timeUnits = map[string]time.Duration{
 		"ms": time.Millisecond, "": time.Second, "s": time.Second, "m": time.Minute,
 		"h": time.Hour, "d": day, "w": 7 * day, "M": 30 * day, "y": 365 * day,
@@ -97,7 +96,7 @@ var (
 func (st *statement) duration(text string) time.Duration {
 	var total float64
 	for rest, first := text, true; first || rest != ""; first = false {
-		part := timePart.FindStringSubmatch(rest)
+		part := timePart().FindStringSubmatch(rest)
 		if part == nil {
 			st.failf("%q is not a time such as 30, 500ms or 1m30s", text)
 			return time.Second

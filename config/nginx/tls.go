@@ -58,7 +58,7 @@ func tlsKeywords() []keyword {
 }
 
 func (st *statement) file() string {
-	if reference.MatchString(st.args[0]) {
+	if reference().MatchString(st.args[0]) {
 		st.failf("lb reads this file at load, so its name cannot hold a variable")
 	}
 	return st.loader.Path(st.args[0])
@@ -147,7 +147,7 @@ func (s *site) tlsToBackends() *config.BackendTLS {
 	tls.ServerName, _ = splitPort(s.proxyHost, "")
 	if st := s.backendName; st != nil {
 		tls.ServerName = s.withNames(st.args[0], tls.ServerName)
-		if reference.MatchString(tls.ServerName) {
+		if reference().MatchString(tls.ServerName) {
 			st.failf("lb shares connections to a backend among requests, so the name cannot depend on the request")
 		}
 	}

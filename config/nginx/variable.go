@@ -1,7 +1,6 @@
 package nginx
 
 import (
-	"regexp"
 	"strings"
 
 	"lb/config"
@@ -44,7 +43,7 @@ var variableDifferences = map[string]string{
 }
 
 // ofResponse matches the variables that are still empty while a request is prepared.
-var ofResponse = regexp.MustCompile(`^(?:upstream_(?:addr|status|\w+_time|http_\w+)|sent_http_\w+)$`)
+var ofResponse = config.LazyRegexp(`^(?:upstream_(?:addr|status|\w+_time|http_\w+)|sent_http_\w+)$`)
 
 // families are the variables whose name goes on with that of a header, cookie or parameter.
 var families = []struct {
@@ -88,7 +87,7 @@ func (l *loader) isVariable(name string) bool {
 	return builtIn || l.variables[name] || siteVariables[name] != nil || strings.HasPrefix(name, "http_") && !strings.Contains(name, "port")
 }
 
-var reference = regexp.MustCompile(`\$(?:\{\w+\}|[1-9]|\w+)`)
+var reference = config.LazyRegexp(`\$(?:\{\w+\}|[1-9]|\w+)`)
 
 func variableName(reference string) string { return strings.Trim(reference, "${}") }
 
@@ -100,7 +99,7 @@ func (s *site) template(st *statement, text string) config.Template {
 func (s *site) translate(text string, lookUp func(name string) config.Template) config.Template {
 	spans, known := s.references[text]
 	if !known {
-		spans = reference.FindAllStringIndex(text, -1)
+		spans = reference().FindAllStringIndex(text, -1)
 		s.references[text] = spans
 	}
 	var t strings.Builder
@@ -135,7 +134,7 @@ func (s *site) variable(st *statement, written string) (config.Template, bool) {
 		return config.Template("{map." + s.buildMap(name) + "}"), true
 	case len(name) == 1 && name >= "1" && name <= "9":
 		return config.Template("{match." + name + "}"), true
-	case s.phase < expr.Response && ofResponse.MatchString(name) && !s.variables[name]:
+	case s.phase < expr.Response && ofResponse().MatchString(name) && !s.variables[name]:
 		return "", true
 	case name == "request_time" && s.phase < expr.Response:
 		return "0.000", true
@@ -163,11 +162,11 @@ func (s *site) variable(st *statement, written string) (config.Template, bool) {
 	return "", false
 }
 
-var oneValue = regexp.MustCompile(`^\{[^{}]+\}$`)
+var oneValue = config.LazyRegexp(`^\{[^{}]+\}$`)
 
 // subject makes a template the left side of a condition, in which a missing value is empty, as in nginx.
 func subject(t config.Template) string {
-	if oneValue.MatchString(string(t)) {
+	if oneValue().MatchString(string(t)) {
 		return string(t[1:len(t)-1]) + "|default('')"
 	}
 	return config.Quote(string(t))

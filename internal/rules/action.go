@@ -16,7 +16,7 @@ type action func(*Env) Verdict
 type rule struct {
 	when     condition
 	do       action
-	describe func() string
+	describe func() string // nil for one that the config did not ask for
 }
 
 var listNames = map[expr.Phase]string{expr.Connection: "connection", expr.Request: "request", expr.Response: "response"}
@@ -53,7 +53,7 @@ func (e *Env) run(list []rule) Verdict {
 		if verdict == Wait {
 			return Wait
 		}
-		if e.Trace != nil {
+		if e.Trace != nil && u.describe != nil {
 			e.Trace(u.describe())
 		}
 		switch {

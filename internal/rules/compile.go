@@ -152,8 +152,10 @@ func (c *compiler) route(i int, name string) *Route {
 	if cfg.StripPrefix {
 		add(&r.final, "strip_prefix", stripPrefix([]byte(strings.TrimSuffix(cfg.Matches()[0].Path, "/"))))
 	}
-	if cfg.MaxConcurrent > 0 || r.meter != nil {
+	if cfg.MaxConcurrent > 0 {
 		add(&r.final, "max_concurrent", admit(c.meter(), int64(cfg.MaxConcurrent)))
+	} else if r.meter != nil {
+		r.final = append(r.final, rule{do: admit(r.meter, 0)})
 	}
 	if f := cfg.Fallback; f != nil {
 		if r.fallbackPool, c.phase = c.table.pools[f.Pool], expr.Response; f.Reply != nil {

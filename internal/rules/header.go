@@ -1,9 +1,7 @@
 package rules
 
 import (
-	"regexp"
 	"strings"
-	"sync"
 
 	"lb/config"
 	"lb/internal/expr"
@@ -78,7 +76,7 @@ func fitsPieces(name []byte, pieces []string) bool {
 
 func (c *compiler) replaceHeader(r *config.ReplaceHeader) action {
 	// An nginx.conf has one of these in every location, and most never meet the header.
-	regex := sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(r.Match) })
+	regex := config.LazyRegexp(r.Match)
 	get, isHost := c.template(r.With), c.isRequestHost(r.Name)
 	matches := func(e *Env, value []byte) bool {
 		ok := regex().Match(value)
