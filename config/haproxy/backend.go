@@ -161,7 +161,7 @@ func (p *proxy) retryOn(l *line) {
 	}
 }
 
-var methodTests = lazyRegex(`^(?:method == |'[A-Z]+'|not | or | and |[][(), ])+$`)
+var methodTests = config.LazyRegexp(`^(?:method == |'[A-Z]+'|not | or | and |[][(), ])+$`)
 
 // disableRetry narrows retry-on. lb decides by method alone, so it errs towards not repeating.
 func (p *proxy) disableRetry(when config.Condition) {

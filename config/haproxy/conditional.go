@@ -4,6 +4,8 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"lb/config"
 )
 
 // Version is the HAProxy release whose behaviour lb follows.
@@ -57,7 +59,7 @@ func (f *file) preprocess(l *line) {
 	}
 }
 
-var conditionToken = lazyRegex(`\w+\([^)]*\)|&&|\|\||-?\w+|\S`)
+var conditionToken = config.LazyRegexp(`\w+\([^)]*\)|&&|\|\||-?\w+|\S`)
 
 // evaluate gives the value of an .if expression.
 func (l *line) evaluate(text string) bool {

@@ -37,7 +37,7 @@ var formatTags = map[string]string{
 	"bc": unmeasured, "sc": unmeasured, "sq": unmeasured, "bq": unmeasured,
 }
 
-var formatTag = lazyRegex(`%(?:%|(\{[^}]*\})?(?:\[([^\]]*)\]|([A-Za-z][A-Za-z0-9]*)))`)
+var formatTag = config.LazyRegexp(`%(?:%|(\{[^}]*\})?(?:\[([^\]]*)\]|([A-Za-z][A-Za-z0-9]*)))`)
 
 // format turns a log format, which HAProxy also uses in rules, into a template.
 func (p *proxy) format(l *line, text string, d direction) config.Template {
@@ -122,7 +122,7 @@ func (p *proxy) capture(l *line, s *sample, d direction) *config.Header {
 	return &config.Header{Name: captureName(d, strconv.Itoa(index)), Value: s.template()}
 }
 
-var backReference = lazyRegex(`\\(\d)`)
+var backReference = config.LazyRegexp(`\\(\d)`)
 
 // withGroups turns \1 in a template into the group of the rule's regular expression.
 func withGroups(t config.Template) config.Template {

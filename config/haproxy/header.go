@@ -28,7 +28,7 @@ func (a *action) replaceHeader(l *line) {
 	a.changeHeader(l, name, config.Rule{ReplaceHeader: &config.ReplaceHeader{Name: name, Match: pattern, With: withGroups(a.template(l, "a value"))}})
 }
 
-var plainNameRegex = lazyRegex(`^(\^?)((?:[\w-]|\.\*)+)(\$?)$`)
+var plainNameRegex = config.LazyRegexp(`^(\^?)((?:[\w-]|\.\*)+)(\$?)$`)
 
 // headerPattern reads a name and its matching method, and gives a name in which * stands for any text.
 func (l *line) headerPattern() string {

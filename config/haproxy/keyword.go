@@ -2,7 +2,6 @@ package haproxy
 
 import (
 	"cmp"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -79,11 +78,6 @@ func newTable[T any](what string, groups ...[]keyword[T]) *table[T] {
 }
 
 func (t *table[T]) has(name string) bool { return t.index().byName[name] != nil }
-
-// lazyRegex compiles at first use, for the same reason.
-func lazyRegex(pattern string) func() *regexp.Regexp {
-	return sync.OnceValue(func() *regexp.Regexp { return regexp.MustCompile(pattern) })
-}
 
 func newOptions[T any](what string, groups ...[]keyword[T]) *table[T] {
 	t := newTable(what, groups...)

@@ -12,9 +12,9 @@ import (
 
 var (
 	// namedHeader matches an expression that starts with a header's name.
-	namedHeader = lazyRegex(`^\^?\(?([A-Za-z][\w-]*)\)?(:|\$?$|\.\*)`)
+	namedHeader = config.LazyRegexp(`^\^?\(?([A-Za-z][\w-]*)\)?(:|\$?$|\.\*)`)
 	// firstLine matches one that no header line can match.
-	firstLine = lazyRegex(`^\^\(*(?:\[\^(?: :|: )\]|GET\b|POST\b|PUT\b|HEAD\b|DELETE\b)`)
+	firstLine = config.LazyRegexp(`^\^\(*(?:\[\^(?: :|: )\]|GET\b|POST\b|PUT\b|HEAD\b|DELETE\b)`)
 )
 
 const oneHeaderOnly = "lb cannot tell which header the expression is for; start it with ^Name: or write an http-request or http-response rule"

@@ -5,10 +5,12 @@ import (
 	"fmt"
 	"strconv"
 	"strings"
+
+	"lb/config"
 )
 
 // variable matches $NAME, ${NAME}, ${NAME-default} and ${NAME[*]}.
-var variable = lazyRegex(`\$(?:(\.?[A-Za-z_]\w*)|\{(\.?[A-Za-z_]\w*)(\[\*\])?(-[^}]*)?\})`)
+var variable = config.LazyRegexp(`\$(?:(\.?[A-Za-z_]\w*)|\{(\.?[A-Za-z_]\w*)(\[\*\])?(-[^}]*)?\})`)
 
 // lookupFunc gives a variable's value; fallback is nil when the reference has no default.
 type lookupFunc func(name string, fallback *string) string

@@ -5,6 +5,8 @@ import (
 	"reflect"
 	"slices"
 	"strconv"
+
+	"lb/config"
 )
 
 // named finds what a line refers to by name.
@@ -21,7 +23,7 @@ func named[T any](l *line, what string, among map[string]T, name string) T {
 	return found
 }
 
-var notIdentifier = lazyRegex(`[^\w-]`)
+var notIdentifier = config.LazyRegexp(`[^\w-]`)
 
 // identifier makes a name fit to follow the dot in a condition or template.
 func identifier(name string) string { return notIdentifier().ReplaceAllString(name, "_") }

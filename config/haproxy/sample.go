@@ -77,7 +77,7 @@ func (s *sample) arg(l *line, n int) string {
 	return s.args[n]
 }
 
-var plainKey = lazyRegex(`^[\w.-]+$`)
+var plainKey = config.LazyRegexp(`^[\w.-]+$`)
 
 // key gives the first argument, fit to follow the dot in a value's name.
 func (s *sample) key(l *line) string {
@@ -89,7 +89,7 @@ func (s *sample) key(l *line) string {
 }
 
 // derivedMatch finds the method in an ACL keyword such as path_beg.
-var derivedMatch = lazyRegex(`^(.+)_(beg|end|sub|dir|dom|reg|len)$`)
+var derivedMatch = config.LazyRegexp(`^(.+)_(beg|end|sub|dir|dom|reg|len)$`)
 
 // sample reads an expression such as req.hdr(host),lower.
 func (p *proxy) sample(l *line, expression string, d direction) *sample {

@@ -49,8 +49,8 @@ var stickKeywords = []keyword[*proxy]{
 }
 
 var (
-	storedType   = lazyRegex(`(\w+)(?:\(([^)]*)\))?`)
-	counterFetch = lazyRegex(`^(sc\d?|src)_`)
+	storedType   = config.LazyRegexp(`(\w+)(?:\(([^)]*)\))?`)
+	counterFetch = config.LazyRegexp(`^(sc\d?|src)_`)
 )
 
 func (p *proxy) stickTable(l *line) {
