@@ -76,13 +76,14 @@ type exchange struct {
 	kept     *attempt    // an error answer, delivered if no other backend does better
 	answer   *attempt    // the one being relayed
 
-	started   clock.Instant
-	id        uint64
-	headBytes struct{ in, forwarded, out int32 }
-	status    int16
-	stage     stage
-	ending    pool.Cause // Answered if the exchange ran its course
-	failure   pool.Cause // of the last attempt that failed
+	started     clock.Instant
+	gatherUntil clock.Instant
+	id          uint64
+	headBytes   struct{ in, forwarded, out int32 }
+	status      int16
+	stage       stage
+	ending      pool.Cause // Answered if the exchange ran its course
+	failure     pool.Cause // of the last attempt that failed
 	traits
 	departure
 

@@ -49,6 +49,7 @@ type flow struct {
 	err      error
 	chunked  bool // on the way out
 	busy     bool // the filter has output to come
+	gathers  bool // a little output may wait for what follows it
 	bulk     bool // the last read was large, so a stream of unknown length is worth splicing
 	ended    bool // all of it has been handed to the sink
 	shut     bool // and, in a tunnel, so has the end of the stream
@@ -78,7 +79,7 @@ func (f *flow) pump(dst, src *netio.Conn) flowState {
 
 // forward sends the input that has been read. It returns the sink's error.
 func (f *flow) forward(dst, src *netio.Conn) error {
-	for !f.ended {
+	for !f.ended && (f.busy || len(src.Input()) > 0 || f.body.Done()) {
 		var piece http1.Piece
 		if !f.busy {
 			if piece, f.err = f.next(src); piece.Used == 0 && !f.body.Done() {
@@ -105,6 +106,9 @@ func (f *flow) forward(dst, src *netio.Conn) error {
 		if f.busy {
 			break
 		}
+	}
+	if f.gathers && !f.ended && dst.Backlog() < headRead {
+		return nil
 	}
 	return dst.Flush()
 }

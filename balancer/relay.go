@@ -2,11 +2,16 @@ package balancer
 
 import (
 	"slices"
+	"time"
 
 	"lb/internal/clock"
 	"lb/internal/http1"
 	"lb/pool"
 )
+
+// gatherFor is how long, under steady traffic, the start of a chunked response waits
+// for the rest. Most are a few small writes in a row, which can then leave as one packet.
+const gatherFor = time.Millisecond
 
 // deliver starts the client's response from the attempt that won.
 func (x *exchange) deliver() stage {
@@ -46,6 +51,9 @@ func (x *exchange) deliver() stage {
 	}
 	x.keepAlive = x.keepAlive && (a.progress != uploadRefused || x.up.ended)
 	x.startResponse(r, min(len(a.conn.Input()), headRead))
+	if x.down.chunked && !x.streams && a.progress == uploaded && x.worker.loop.Steady() {
+		x.gatherUntil = x.now().Add(gatherFor)
+	}
 	if x.releaseResponse(a); cached {
 		x.ruling.caching.watchBody(&x.down)
 	}
@@ -102,6 +110,7 @@ func (x *exchange) relay() stage {
 			return x.abort(x.uploadFailed())
 		}
 	}
+	x.down.gathers = x.now() < x.gatherUntil
 	down := x.down.pump(client, &a.conn.Conn)
 	switch {
 	case down == sourceFailed:
@@ -124,6 +133,8 @@ func (x *exchange) relay() stage {
 	switch {
 	case client.Broken() || x.now() >= left:
 		return x.abort(pool.ClientGone)
+	case x.down.gathers:
+		return x.waitUntil(x.gatherUntil)
 	case x.now() < deadline:
 		return x.waitUntil(min(deadline, left))
 	case onClient || up == awaitingSource:
