@@ -180,7 +180,9 @@ func readProxyHeader(raw net.Conn, from *origin) ([]byte, error) {
 
 // serveHTTP2 gives a connection to net/http. Each of its streams comes back as a client of its own.
 func (p *port) serveHTTP2(conn net.Conn, from origin) {
+	done := p.balancer.engine.Expect()
 	closed := func() {
+		done()
 		p.closed()
 		from.memo.Close()
 	}

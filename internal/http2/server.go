@@ -25,15 +25,16 @@ type Server struct {
 	http     http.Server
 	starting sync.Once
 	arrivals chan net.Conn
-	sessions sync.Map // net.Conn to *session
 	stopping context.Context
 	stop     context.CancelFunc
 }
 
+// session is a connection as net/http gets it. Any TLS is below the gatherer,
+// so to net/http every client speaks HTTP/2 by prior knowledge.
 type session struct {
-	open   func(stream net.Conn)
-	idle   func(bool)
-	closed func()
+	*gatherer
+	open func(stream net.Conn)
+	idle func(bool)
 }
 
 type sessionKey struct{}
@@ -43,28 +44,21 @@ func NewServer(timeout config.ListenerTimeouts, logger zerolog.Logger) *Server {
 	s := &Server{arrivals: make(chan net.Conn)}
 	s.stopping, s.stop = context.WithCancel(context.Background())
 	var protocols http.Protocols
-	protocols.SetHTTP2(true)
 	protocols.SetUnencryptedHTTP2(true)
 	s.http = http.Server{
 		Handler:                      http.HandlerFunc(serveStream),
 		Protocols:                    &protocols,
-		HTTP2:                        &http.HTTP2Config{MaxConcurrentStreams: maxStreams, WriteByteTimeout: writeStall},
+		HTTP2:                        &http.HTTP2Config{MaxConcurrentStreams: maxStreams},
 		ReadHeaderTimeout:            timeout.Head,
 		IdleTimeout:                  timeout.Idle,
 		MaxHeaderBytes:               http1.MaxHead,
 		DisableGeneralOptionsHandler: true,
 		ErrorLog:                     log.New(debugWriter{logger}, "", 0),
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			found, _ := s.sessions.Load(conn)
-			return context.WithValue(ctx, sessionKey{}, found)
+			return context.WithValue(ctx, sessionKey{}, conn)
 		},
 		ConnState: func(conn net.Conn, state http.ConnState) {
-			if found, ok := s.sessions.Load(conn); ok {
-				found.(*session).idle(state == http.StateNew || state == http.StateIdle)
-			}
-			if state == http.StateClosed {
-				s.forget(conn)
-			}
+			conn.(*session).idle(state == http.StateNew || state == http.StateIdle)
 		},
 	}
 	return s
@@ -76,18 +70,11 @@ func (s *Server) Serve(conn net.Conn, open func(stream net.Conn), idle func(bool
 	s.starting.Do(func() {
 		go s.http.Serve((*listener)(s)) //nolint:errcheck // always says that it was stopped
 	})
-	s.sessions.Store(conn, &session{open, idle, closed})
+	arrival := &session{gather(conn, closed), open, idle}
 	select {
-	case s.arrivals <- conn:
+	case s.arrivals <- arrival:
 	case <-s.stopping.Done():
-		_ = conn.Close()
-		s.forget(conn)
-	}
-}
-
-func (s *Server) forget(conn net.Conn) {
-	if found, ok := s.sessions.LoadAndDelete(conn); ok {
-		found.(*session).closed()
+		_ = arrival.Close()
 	}
 }
 

@@ -70,11 +70,18 @@ func (e *Engine) Next() *Loop { return e.loops[e.turn.Add(1)%uint32(len(e.loops)
 
 // Help runs f on a goroutine whose result a loop is waiting for.
 func (e *Engine) Help(f func()) {
-	e.helpers.Add(1)
+	done := e.Expect()
 	go func() {
-		defer e.helpers.Add(-1)
+		defer done()
 		e.loops[0].guard(f)
 	}()
+}
+
+// Expect says that goroutines may bring the loops work until done is called. Meanwhile
+// no loop waits in the kernel, where it would keep those goroutines from its thread.
+func (e *Engine) Expect() (done func()) {
+	e.helpers.Add(1)
+	return func() { e.helpers.Add(-1) }
 }
 
 // Close stops the loops. Their connections should be closed first.
