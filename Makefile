@@ -1,6 +1,7 @@
 VERSION ?= $(shell git describe --tags --always --dirty 2>/dev/null || echo devel)
 PREFIX ?= /usr/local
 FUZZTIME ?= 1m
+RAPID_SEED ?= 1
 PLATFORMS = linux/amd64 linux/arm64 darwin/amd64 darwin/arm64 windows/amd64
 BUILD = CGO_ENABLED=0 go build -trimpath -ldflags '-s -w -X main.release=$(VERSION)'
 NODE_MODULES = testdata/node/node_modules
@@ -11,9 +12,9 @@ SHA256 = $(if $(shell command -v sha256sum),sha256sum,shasum -a 256)
 build:
 	$(BUILD) -o bin/lb ./cmd/lb
 
-# Without npm, the tests that need Node skip.
+# Without npm, the tests that need Node skip. RAPID_SEED=0 gives the property tests new cases.
 test: $(if $(shell command -v npm),$(NODE_MODULES))
-	go test -race -pgo=off $(ARGS) ./...
+	RAPID_SEED=$(RAPID_SEED) go test -race -pgo=off $(ARGS) ./...
 
 $(NODE_MODULES): testdata/node/package-lock.json
 	cd testdata/node && npm ci --no-audit --no-fund

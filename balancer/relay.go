@@ -9,7 +9,7 @@ import (
 	"lb/pool"
 )
 
-// gatherFor is how long, under steady traffic, the start of a chunked response waits
+// gatherFor is how long, on a busy loop, the start of a chunked response waits
 // for the rest. Most are a few small writes in a row, which can then leave as one packet.
 const gatherFor = time.Millisecond
 
@@ -51,7 +51,7 @@ func (x *exchange) deliver() stage {
 	}
 	x.keepAlive = x.keepAlive && (a.progress != uploadRefused || x.up.ended)
 	x.startResponse(r, min(len(a.conn.Input()), headRead))
-	if x.down.chunked && !x.streams && a.progress == uploaded && x.worker.loop.Steady() {
+	if x.down.chunked && !x.streams && a.progress == uploaded && x.worker.loop.Busy() {
 		x.gatherUntil = x.now().Add(gatherFor)
 	}
 	if x.releaseResponse(a); cached {

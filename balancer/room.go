@@ -16,12 +16,15 @@ import (
 
 // lb takes only as many clients as can each have a backend connection too. Once
 // it is full it closes those that have stalled, or they would lock out all others.
-// A request that is waiting for its backend's answer, and a tunnel, are never closed.
+// A request that is waiting for its backend's answer, and a tunnel or gRPC call
+// that is merely quiet, are never closed.
 const (
 	// evictAge spares a client that has only just connected or been answered.
 	evictAge = 250 * time.Millisecond
 	// trickle is the rate, in bytes a second, below which a body counts as stalled.
 	trickle = 1024
+	// greetingSize is more than a server that speaks first says before it needs an answer.
+	greetingSize = 512
 
 	// Each pass looks at no more than evictSample clients, and closes at most one in evictShare.
 	evictSample = 2048
@@ -123,10 +126,10 @@ func (w *worker) freeDescriptors() {
 func (c *client) stalled(now clock.Instant) bool {
 	x := c.exchange
 	switch {
-	case c.isStream() || now.Sub(c.since) < evictAge:
+	case now.Sub(c.since) < evictAge:
 		return false
 	case x == nil:
-		return true
+		return !c.isStream()
 	case !x.inBody():
 		return false
 	}
@@ -135,13 +138,16 @@ func (c *client) stalled(now clock.Instant) bool {
 	return age >= evictAge && (silence >= max(evictAge, age/2) || float64(x.up.bytes+x.down.bytes) < trickle*age.Seconds())
 }
 
-// inBody reports whether an upload is unfinished, or the client has yet to take what it was sent.
+// inBody reports whether an upload is unfinished, the client has yet to take
+// what it was sent, or a TCP client has never said anything.
 func (x *exchange) inBody() bool {
 	switch x.stage {
 	case trying:
-		return x.attempts[0] != nil && x.attempts[0].progress == uploading
+		return x.attempts[0] != nil && x.attempts[0].progress == uploading && (!x.streams || !x.client.isStream())
+	case tunnelling:
+		return x.client.conn.Pending() || x.tcp && x.up.bytes == 0 && x.down.bytes < greetingSize
 	case relaying, replying:
-		return x.client.conn.Pending() || x.answer != nil && x.answer.progress == uploading && !x.streams
+		return x.client.conn.Pending() && !x.down.gathers || x.answer != nil && x.answer.progress == uploading && !x.streams
 	}
 	return false
 }

@@ -24,9 +24,9 @@ type ruling struct {
 	caching  caching
 }
 
-// env returns the request as the rules see it, or nil if there are none.
+// env returns the request as the rules see it, or nil if neither they nor the cache need it.
 func (x *exchange) env() *ruling {
-	if x.ruling == nil && !x.front.router.Plain {
+	if x.ruling == nil && (!x.front.router.Plain || x.front.snapshot.cache != nil) {
 		x.beginRuling()
 	}
 	return x.ruling

@@ -22,11 +22,17 @@ const servedWithin = 2 * time.Second
 
 // abuser is a bad client: it sends an opening, and then a piece every second, if it has one.
 type abuser struct {
-	name           string
-	tls, neverRead bool
-	opening        []byte
-	piece          string
+	name                string
+	tls, tcp, neverRead bool
+	opening             []byte
+	piece               string
 }
+
+const (
+	http2Start = "PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\x00\x00\x00\x04\x00\x00\x00\x00\x00"
+	// http2Upload is a HEADERS frame for POST /sink that leaves its stream open.
+	http2Upload = "\x00\x00\x0c\x01\x04\x00\x00\x00\x01\x83\x86\x04\x05/sink\x01\x01a"
+)
 
 func upload(path string) string {
 	return "POST " + path + " HTTP/1.1\r\nHost: soak.test\r\nContent-Length: 1000000000\r\n\r\n"
@@ -36,7 +42,9 @@ var abusers = []abuser{
 	{name: "connect and send nothing"},
 	{name: "stall in the TLS handshake", tls: true, opening: []byte("\x16\x03\x01\x02\x00")},
 	{name: "idle after one request", opening: []byte("GET /health HTTP/1.1\r\nHost: soak.test\r\n\r\n")},
-	{name: "idle over HTTP/2", opening: []byte("PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n\x00\x00\x00\x04\x00\x00\x00\x00\x00")},
+	{name: "idle over HTTP/2", opening: []byte(http2Start)},
+	{name: "stall an HTTP/2 upload", opening: []byte(http2Start + http2Upload)},
+	{name: "stay silent in TCP mode", tcp: true},
 	{name: "trickle a 60 KB head", opening: []byte("GET /health HTTP/1.1\r\nHost: soak.test\r\nCookie: " + strings.Repeat("c", 60_000)), piece: "c"},
 	{name: "trickle a body", opening: []byte(upload("/sink")), piece: "b"},
 	{name: "never read the reply", neverRead: true, opening: []byte("GET /endless HTTP/1.1\r\nHost: soak.test\r\n\r\n")},
@@ -120,6 +128,8 @@ func (a abuser) pester(ctx context.Context, s setup) {
 	address := s.Plain
 	if a.tls {
 		address = s.TLS
+	} else if a.tcp {
+		address = s.TCP
 	}
 	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
 	if err != nil {

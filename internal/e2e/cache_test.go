@@ -159,3 +159,14 @@ func TestCacheStoresOnlyWholeBodiesThatFit(t *testing.T) {
 		}
 	}
 }
+
+func TestWriteThroughAListenerWithNoRoutesEmptiesTheCache(t *testing.T) {
+	t.Parallel()
+	lb := lbtest.Start(t, fmt.Sprintf(`
+listener = [{ name = "public", address = "{{listen}}" }, { name = "editors", address = "{{editors}}", pool = "web" }]
+route = [{ listeners = "public", pool = "web", cache = true }]
+pool.web = { backends = %q, hold = "1h" }`, lbtest.Serve(t, numbered()).Addr))
+	expectReply(t, lb.Get("/a", "Host: site", freshForAnHour), 200, "#1", cacheMiss)
+	expectReply(t, lbtest.Do(t, "PUT", "http://"+lb.Addr("editors")+"/a", "new", "Host: site"), 200, "#2")
+	expectReply(t, lb.Get("/a", "Host: site"), 200, "#3", cacheMiss)
+}

@@ -31,6 +31,7 @@ func TestStalledClientsCannotLockOthersOut(t *testing.T) {
 listener = [
   { address = "{{listen}}", pool = "web", timeout = { head = "1h", idle = "1h" } },
   { address = "{{tls}}", pool = "web", timeout = { head = "1h" }, tls = { cert = "cert.pem" } },
+  { address = "{{tcp}}", pool = "web", mode = "tcp" },
 ]
 pool.web = { backends = ["`+backend.Addr+`"], check = { enabled = false } }`)
 		cmd := lb.Command(t.Context(), "run", "--admin", "{{admin}}")
@@ -40,13 +41,22 @@ pool.web = { backends = ["`+backend.Addr+`"], check = { enabled = false } }`)
 		lb.Await("lb to serve", func() bool { return lbtest.Accepts(lb.Addr("admin")) && lbtest.Accepts(lb.Addr("tls")) })
 		longPoll := dialWire(t, lb.Addr("listen")).send("GET /poll HTTP/1.1\nHost: a\n\n")
 		<-polling
+		quietTunnel := dialWire(t, lb.Addr("tcp")).send("GET / HTTP/1.1\nHost: a\n\n")
+		quietTunnel.expectHead("200 OK")
+
+		// After the preface and the settings comes POST / for the host "a", with its body yet to follow.
+		const http2 = "PRI * HTTP/2.0\n\nSM\n\n\x00\x00\x00\x04\x00\x00\x00\x00\x00"
+		const openStream = "\x00\x00\x06\x01\x04\x00\x00\x00\x01\x83\x86\x84\x01\x01a"
 
 		// Each kind alone is enough to fill lb.
 		for _, stall := range []struct{ listener, text string }{
 			{"tls", "\x16\x03\x01"},
 			{"listen", "GET / HTTP/1.1\n"},
 			{"listen", "GET / HTTP/1.1\nHost: a\n\n"},
-			{"listen", "PRI * HTTP/2.0\n\nSM\n\n\x00\x00\x00\x04\x00\x00\x00\x00\x00"},
+			{"listen", http2},
+			{"listen", http2 + openStream},
+			{"tcp", ""},
+			{"tcp", "GET /endless HTTP/1.1\nHost: a\n\n"},
 			{"listen", "POST / HTTP/1.1\nHost: a\nContent-Length: 10\n\nab"},
 			{"listen", "GET /endless HTTP/1.1\nHost: a\n\n"},
 		} {
@@ -60,5 +70,6 @@ pool.web = { backends = ["`+backend.Addr+`"], check = { enabled = false } }`)
 		lb.WaitLog("allows no more clients")
 		close(release)
 		longPoll.expectHead("200 OK")
+		quietTunnel.send("GET / HTTP/1.1\nHost: a\n\n").expectHead("200 OK")
 	})
 }

@@ -35,6 +35,7 @@ type Body struct {
 	Remaining int64
 	Framing   Framing
 	part      chunkPart
+	seen      int32 // bytes of the trailer section searched so far
 }
 
 // Piece is the next part of a body.
@@ -115,11 +116,12 @@ func (b *Body) nextTrailers(in []byte) (Piece, error) {
 	} else if bytes.HasPrefix(crlf, in) {
 		return Piece{}, nil
 	}
-	n, err := HeadLength(in, 0)
+	n, err := HeadLength(in, int(b.seen))
 	if err == errNotHTTP { //nolint:errorlint // never wrapped
 		err = errFieldName
 	}
 	if n == 0 {
+		b.seen = int32(min(len(in), MaxHead))
 		return Piece{}, err
 	}
 	trailers, err := ParseTrailers(in[:n])

@@ -77,8 +77,8 @@ func (l *Loop) Now() clock.Instant { return l.now }
 // Index is the loop's place among its engine's loops.
 func (l *Loop) Index() int { return l.index }
 
-// Steady reports whether the loop has lately had work at least every millisecond.
-func (l *Loop) Steady() bool { return l.shortWaits >= steadyFrom }
+// Busy reports whether the loop has lately had work at least every millisecond.
+func (l *Loop) Busy() bool { return l.shortWaits >= steadyFrom || l.batching }
 
 // Post runs f on the loop. Any goroutine may call it.
 func (l *Loop) Post(f func()) { l.post(postedFunc(f)) }
@@ -142,7 +142,7 @@ func (l *Loop) wait() {
 		runtime.Gosched()
 	}
 	// Goroutines that feed a loop need the thread more than the loop needs the saving.
-	steady := l.Steady() && l.poller != nil && l.engine.helpers.Load() == 0
+	steady := l.shortWaits >= steadyFrom && l.poller != nil && l.engine.helpers.Load() == 0
 	if steady && len(l.ready) == 0 && l.doze(inKernel, l.waitInKernel) {
 		return
 	}
