@@ -54,6 +54,9 @@ func (x *exchange) deliver() stage {
 	if x.down.chunked && !x.streams && a.progress == uploaded && x.worker.loop.Busy() {
 		x.gatherUntil = x.now().Add(gatherFor)
 	}
+	if whole := r.Body.Framing == http1.Sized && r.Body.Remaining <= int64(len(a.conn.Input())); whole && !x.keepAlive && a.progress == uploaded && !x.down.chunked {
+		x.client.conn.EndsWithNextWrite()
+	}
 	if x.releaseResponse(a); cached {
 		x.ruling.caching.watchBody(&x.down)
 	}

@@ -50,6 +50,7 @@ type Conn struct {
 	readiness
 	batching
 	pending bool // there is output that has not gone
+	ending  bool // see EndsWithNextWrite
 }
 
 // SetTask says which task, on the same loop, hears about the connection from now on.
@@ -176,6 +177,10 @@ func (c *Conn) Flush() error {
 	c.pending = err != nil
 	return err
 }
+
+// EndsWithNextWrite promises that Close or CloseWrite follows as soon as that write
+// has gone. The end of the stream then travels in the same packet.
+func (c *Conn) EndsWithNextWrite() { c.ending = true }
 
 // CloseWrite tells the peer that nothing more will come. Call it once Flush has
 // succeeded, and again after ErrWouldBlock.

@@ -48,7 +48,11 @@ func (s *socketLink) write(p []byte) (int, error) {
 	if !s.writable || (*Conn)(s).postpone(len(p)) {
 		return 0, ErrWouldBlock
 	}
-	n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(s.socket.fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), unix.MSG_NOSIGNAL, 0, 0)
+	flags := uintptr(unix.MSG_NOSIGNAL)
+	if s.ending {
+		flags |= unix.MSG_MORE
+	}
+	n, _, errno := syscall.RawSyscall6(unix.SYS_SENDTO, uintptr(s.socket.fd), uintptr(unsafe.Pointer(unsafe.SliceData(p))), uintptr(len(p)), flags, 0, 0)
 	switch {
 	case errno == unix.EAGAIN:
 		s.writable = false
@@ -78,12 +82,19 @@ func (s *socketLink) end() error {
 	return io.EOF
 }
 
-func (s *socketLink) closeWrite() error { return unix.Shutdown(int(s.socket.fd), unix.SHUT_WR) }
+func (s *socketLink) closeWrite() error {
+	if _, _, errno := syscall.RawSyscall(unix.SYS_SHUTDOWN, uintptr(s.socket.fd), unix.SHUT_WR, 0); errno != 0 {
+		return errno
+	}
+	return nil
+}
 
 func (s *socketLink) close(reset bool) {
 	fd := int(s.socket.fd)
 	if reset {
 		_ = unix.SetsockoptLinger(fd, unix.SOL_SOCKET, unix.SO_LINGER, &unix.Linger{Onoff: 1})
+	} else if s.ending {
+		_ = s.closeWrite() // if input has just come, a close alone would drop what the kernel holds back
 	}
 	if s.socket.spliced != nil {
 		s.socket.spliced.close()
