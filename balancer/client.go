@@ -5,6 +5,7 @@ import (
 	"cmp"
 	"crypto/tls"
 	"net/netip"
+	"sync/atomic"
 	"time"
 
 	"lb/config"
@@ -54,7 +55,8 @@ type origin struct {
 	remote, local netip.AddrPort
 	tls           *tls.ConnectionState
 	memo          *rules.Memo
-	stream        bool // one stream of an HTTP/2 connection
+	stream        bool         // one stream of an HTTP/2 connection
+	evicted       *atomic.Bool // one of that connection's streams was closed as stalled
 }
 
 func (c *client) secure() bool   { return c.origin != nil && c.origin.tls != nil }

@@ -68,14 +68,16 @@ func (b *Balancer) makeRoom(free func(*worker)) {
 	}
 }
 
-func (r *room) setWaiting(conn net.Conn, waiting bool) {
+func (r *room) startWaiting(conn net.Conn, since clock.Instant) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	if waiting {
-		r.waiting[conn] = clock.Now()
-	} else {
-		delete(r.waiting, conn)
-	}
+	r.waiting[conn] = since
+}
+
+func (r *room) stopWaiting(conn net.Conn) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	delete(r.waiting, conn)
 }
 
 func (r *room) evictWaiting() {
@@ -107,6 +109,9 @@ func (w *worker) evictStalled() {
 	stalled := slices.DeleteFunc(slices.Clone(sample), func(c *client) bool { return !c.stalled(now) })
 	slices.SortFunc(stalled, func(a, b *client) int { return cmp.Compare(a.since, b.since) })
 	for _, c := range stalled[:min(len(stalled), size/evictShare+1)] {
+		if c.isStream() {
+			c.origin.evicted.Store(true)
+		}
 		if c.exchange != nil {
 			c.Abort()
 		} else if !c.hasNewRequest() {
