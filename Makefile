@@ -19,9 +19,10 @@ test: $(if $(shell command -v npm),$(NODE_MODULES))
 $(NODE_MODULES): testdata/node/package-lock.json
 	cd testdata/node && npm ci --no-audit --no-fund
 
+# A cache that checkouts share replays findings under the paths of the other.
 lint:
 	@unformatted=$$(gofmt -l .); test -z "$$unformatted" || { echo "needs gofmt: $$unformatted"; exit 1; }
-	golangci-lint run
+	GOLANGCI_LINT_CACHE='$(CURDIR)/bin/lint-cache' golangci-lint run
 	go vet -pgo=off ./...
 
 # Runs every fuzz target for FUZZTIME.
