@@ -12,7 +12,6 @@ import (
 	"github.com/rs/zerolog"
 
 	"lb/internal/accesslog"
-	"lb/internal/clock"
 	"lb/internal/fleet"
 	"lb/internal/netio"
 	"lb/internal/rlimit"
@@ -67,7 +66,7 @@ func New(o Options) (*Balancer, error) {
 	for _, loop := range b.engine.Loops() {
 		b.workers = append(b.workers, newWorker(loop))
 	}
-	b.room.capacity, b.room.waiting = clientCapacity(rlimit.Descriptors(), len(b.workers)), map[net.Conn]clock.Instant{}
+	b.room.capacity, b.room.watched = clientCapacity(rlimit.Descriptors(), len(b.workers)), map[net.Conn]stallTest{}
 	b.current.Store(&snapshot{})
 	b.stopped, b.stop = context.WithCancel(context.Background())
 	b.background.Go(b.followCertificates)

@@ -5,7 +5,6 @@ import (
 	"cmp"
 	"crypto/tls"
 	"net/netip"
-	"sync/atomic"
 	"time"
 
 	"lb/config"
@@ -55,12 +54,11 @@ type origin struct {
 	remote, local netip.AddrPort
 	tls           *tls.ConnectionState
 	memo          *rules.Memo
-	stream        bool         // one stream of an HTTP/2 connection
-	evicted       *atomic.Bool // one of that connection's streams was closed as stalled
+	session       *session // set for a stream of an HTTP/2 connection
 }
 
 func (c *client) secure() bool   { return c.origin != nil && c.origin.tls != nil }
-func (c *client) isStream() bool { return c.origin != nil && c.origin.stream }
+func (c *client) isStream() bool { return c.origin != nil && c.origin.session != nil }
 
 // localAddr is the address that the client connected to.
 func (c *client) localAddr() netip.AddrPort {

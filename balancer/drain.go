@@ -14,6 +14,8 @@ const (
 	drainCheck  = 20 * time.Millisecond
 	// cutGrace is the time that a request which is cut has to send its error.
 	cutGrace = time.Second
+	// lastFrames is the time that HTTP/2 clients have to read the ends of their last responses.
+	lastFrames = 30 * time.Second
 )
 
 // drain stops the ports from accepting, and sees their clients off in the background.
@@ -37,8 +39,15 @@ func (b *Balancer) drain(ports []*port) {
 				busy = clock.Now()
 			}
 			// What is open without a client is a handshake, or HTTP/2 that has been told to go.
-			open := slices.ContainsFunc(ports, func(p *port) bool { return p.open.Load() > 0 })
-			if forced || left == 0 && !open || clock.Now().Sub(busy) > 2*closeNotice {
+			var open int64
+			for _, p := range ports {
+				open += p.open.Load()
+			}
+			if forced || left == 0 && open == 0 {
+				break
+			}
+			if clock.Now().Sub(busy) > lastFrames {
+				b.cut.Add(open)
 				break
 			}
 		}

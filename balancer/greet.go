@@ -43,8 +43,9 @@ func (p *port) handshake(raw net.Conn, front *frontend, from *origin) (net.Conn,
 		_ = raw.SetDeadline(time.Now().Add(front.Timeout.Head))
 		defer raw.SetDeadline(time.Time{}) //nolint:errcheck // fails only once closed
 	}
-	p.balancer.room.startWaiting(raw, clock.Now())
-	defer p.balancer.room.stopWaiting(raw)
+	began := clock.Now()
+	p.balancer.room.watch(raw, func(now clock.Instant) bool { return now.Sub(began) >= evictAge })
+	defer p.balancer.room.unwatch(raw)
 	defer context.AfterFunc(p.greeting, func() { _ = raw.SetDeadline(time.Now()) })()
 
 	var unread []byte
@@ -86,11 +87,18 @@ func readProxyHeader(raw net.Conn, from *origin) ([]byte, error) {
 	return reader.Peek(reader.Buffered())
 }
 
+// session is a client's HTTP/2 connection.
+type session struct {
+	*http2.Conn
+	evicted atomic.Bool // one of its streams was closed as stalled
+}
+
 // serveHTTP2 gives a connection to net/http. Each of its streams comes back as a client of its own.
 func (p *port) serveHTTP2(conn net.Conn, from origin) {
 	done := p.balancer.engine.Expect()
 	closed := func() {
 		done()
+		p.balancer.room.unwatch(conn)
 		p.closed()
 		from.memo.Close()
 	}
@@ -99,18 +107,8 @@ func (p *port) serveHTTP2(conn net.Conn, from origin) {
 		closed()
 		return
 	}
-	from.stream, from.evicted = true, new(atomic.Bool)
 	loop := p.balancer.engine.Next()
-	open := func(stream net.Conn) { p.adopt(loop, stream, &from) }
-	idle := func(idle bool) {
-		switch room := &p.balancer.room; {
-		case !idle:
-			room.stopWaiting(conn)
-		case from.evicted.Swap(false): // it has had its time already
-			room.startWaiting(conn, clock.Now().Add(-evictAge))
-		default:
-			room.startWaiting(conn, clock.Now())
-		}
-	}
-	p.http2.Serve(conn, open, idle, closed)
+	from.session = &session{Conn: http2.NewConn(conn, func(stream net.Conn) { p.adopt(loop, stream, &from) }, closed)}
+	p.balancer.room.watch(conn, from.session.stalled)
+	p.http2.Serve(from.session.Conn)
 }

@@ -16,16 +16,7 @@ import (
 
 // lb takes only as many clients as can each have a backend connection too. Once
 // it is full it closes those that have stalled, or they would lock out all others.
-// A request that is waiting for its backend's answer, and a tunnel or gRPC call
-// that is merely quiet, are never closed.
 const (
-	// evictAge spares a client that has only just connected or been answered.
-	evictAge = 250 * time.Millisecond
-	// trickle is the rate, in bytes a second, below which a body counts as stalled.
-	trickle = 1024
-	// greetingSize is more than a server that speaks first says before it needs an answer.
-	greetingSize = 512
-
 	// Each pass looks at no more than evictSample clients, and closes at most one in evictShare.
 	evictSample = 2048
 	evictShare  = 8
@@ -38,10 +29,11 @@ type room struct {
 	clients  atomic.Int64
 
 	mu sync.Mutex
-	// waiting has the connections that no loop holds and that lb is waiting
-	// on, with since when: handshakes, and HTTP/2 connections with no stream.
-	waiting map[net.Conn]clock.Instant
+	// watched has the connections that no loop holds: handshakes, and HTTP/2.
+	watched map[net.Conn]stallTest
 }
+
+type stallTest func(now clock.Instant) bool
 
 // clientCapacity leaves some descriptors for the loops, pipes, probes, logs and the admin server.
 func clientCapacity(descriptors, loops int) int64 {
@@ -62,33 +54,32 @@ func (b *Balancer) hasRoom() bool {
 
 // makeRoom runs one pass, with free as each loop's part in it.
 func (b *Balancer) makeRoom(free func(*worker)) {
-	b.room.evictWaiting()
+	b.room.evictWatched()
 	for _, w := range b.workers {
 		w.loop.Post(func() { free(w) })
 	}
 }
 
-func (r *room) startWaiting(conn net.Conn, since clock.Instant) {
+func (r *room) watch(conn net.Conn, stalled stallTest) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	r.waiting[conn] = since
+	r.watched[conn] = stalled
 }
 
-func (r *room) stopWaiting(conn net.Conn) {
+func (r *room) unwatch(conn net.Conn) {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	delete(r.waiting, conn)
+	delete(r.watched, conn)
 }
 
-func (r *room) evictWaiting() {
+func (r *room) evictWatched() {
 	r.mu.Lock()
 	defer r.mu.Unlock()
-	now, unseen := clock.Now(), min(len(r.waiting), evictSample)
+	now, unseen := clock.Now(), min(len(r.watched), evictSample)
 	quota := unseen/evictShare + 1
-	for conn, since := range r.waiting {
-		if now.Sub(since) >= evictAge {
+	for conn, stalled := range r.watched {
+		if stalled(now) {
 			_ = conn.SetDeadline(time.Now()) // its goroutine closes it
-			delete(r.waiting, conn)
 			quota--
 		}
 		if unseen--; unseen == 0 || quota == 0 {
@@ -110,7 +101,7 @@ func (w *worker) evictStalled() {
 	slices.SortFunc(stalled, func(a, b *client) int { return cmp.Compare(a.since, b.since) })
 	for _, c := range stalled[:min(len(stalled), size/evictShare+1)] {
 		if c.isStream() {
-			c.origin.evicted.Store(true)
+			c.origin.session.evicted.Store(true)
 		}
 		if c.exchange != nil {
 			c.Abort()
@@ -126,33 +117,4 @@ func (w *worker) freeDescriptors() {
 		s.closeAll()
 	}
 	w.evictStalled()
-}
-
-func (c *client) stalled(now clock.Instant) bool {
-	x := c.exchange
-	switch {
-	case now.Sub(c.since) < evictAge:
-		return false
-	case x == nil:
-		return !c.isStream()
-	case !x.inBody():
-		return false
-	}
-	// A transfer may pause for as long as it has been moving.
-	age, silence := now.Sub(x.started), now.Sub(c.conn.LastActive())
-	return age >= evictAge && (silence >= max(evictAge, age/2) || float64(x.up.bytes+x.down.bytes) < trickle*age.Seconds())
-}
-
-// inBody reports whether an upload is unfinished, the client has yet to take
-// what it was sent, or a TCP client has never said anything.
-func (x *exchange) inBody() bool {
-	switch x.stage {
-	case trying:
-		return x.attempts[0] != nil && x.attempts[0].progress == uploading && (!x.streams || !x.client.isStream())
-	case tunnelling:
-		return x.client.conn.Pending() || x.tcp && x.up.bytes == 0 && x.down.bytes < greetingSize
-	case relaying, replying:
-		return x.client.conn.Pending() && !x.down.gathers || x.answer != nil && x.answer.progress == uploading && !x.streams
-	}
-	return false
 }

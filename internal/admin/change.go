@@ -60,7 +60,7 @@ func (c *Change) prepare(cfg *config.Config) (err error) {
 		c.server.Log.Warn().Msgf("the config has another use for port %d, so the admin server takes a free one", admin.Port())
 		admin = netip.AddrPortFrom(admin.Addr(), 0)
 	}
-	if c.next.adminAddress, err = c.bind(admin, isDefault || c.server.Successor); err != nil {
+	if c.next.adminAddress, err = c.bind(admin, isDefault || c.server.Successor && c.server.settings.Load() == nil); err != nil {
 		return fmt.Errorf("admin address: %w", err)
 	}
 	if !ownAddress {

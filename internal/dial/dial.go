@@ -110,7 +110,10 @@ func (d *Dialer) DialFor(ctx context.Context, address, serverName string, header
 
 // connect reports the first error: a host without IPv6 should not hide that IPv4 refused.
 func (d *Dialer) connect(ctx context.Context, address string) (net.Conn, error) {
-	dialer := net.Dialer{KeepAlive: -1, KeepAliveConfig: net.KeepAliveConfig{Enable: d.keepAlive}}
+	dialer := net.Dialer{KeepAlive: -1}
+	if d.keepAlive {
+		dialer = net.Dialer{Control: limitUnacknowledged} // with Go's keep-alive
+	}
 	candidates := Candidates(address)
 	if candidates == nil {
 		return dialer.DialContext(ctx, "tcp", address)

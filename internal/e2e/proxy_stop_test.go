@@ -3,9 +3,12 @@
 package e2e
 
 import (
+	"io"
+	"net/http"
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 
 	"lb/internal/lbtest"
 )
@@ -34,6 +37,28 @@ func TestStopAnnouncesCloseFinishesRequestsAndCutsAtTheDeadline(t *testing.T) {
 			t.Errorf("exit code %d, log:\n%s", code, r.Log())
 		}
 	})
+}
+
+func TestStopWaitsForAnHTTP2ClientToReadTheEndOfItsResponse(t *testing.T) {
+	t.Parallel()
+	const size = 50_000 // it fits in the pipe, so the exchange ends before the client has it
+	backend := lbtest.Serve(t, func(w http.ResponseWriter, _ *http.Request) { w.Write(make([]byte, size)) })
+	lb := frontBackend(lbtest.New(t), backend.Addr, "", "")
+	client := h2cClient()
+	client.Transport.(*http.Transport).HTTP2 = &http.HTTP2Config{MaxReceiveBufferPerStream: 4096}
+	response, err := client.Get(lb.URL("/"))
+	if err != nil {
+		t.Fatal(err)
+	}
+	defer response.Body.Close()
+	lb.Signal(syscall.SIGTERM)
+	time.Sleep(3 * time.Second)
+	if n, err := io.Copy(io.Discard, response.Body); n != size || err != nil {
+		t.Errorf("got %d bytes, %v", n, err)
+	}
+	if code := lb.Wait(); code != 0 {
+		t.Errorf("exit code %d", code)
+	}
 }
 
 func TestMaxConnectionsMakesClientsWait(t *testing.T) {

@@ -29,15 +29,7 @@ type Server struct {
 	stop     context.CancelFunc
 }
 
-// session is a connection as net/http gets it. Any TLS is below the gatherer,
-// so to net/http every client speaks HTTP/2 by prior knowledge.
-type session struct {
-	*gatherer
-	open func(stream net.Conn)
-	idle func(bool)
-}
-
-type sessionKey struct{}
+type connKey struct{}
 
 // NewServer returns a server, which starts with its first connection.
 func NewServer(timeout config.ListenerTimeouts, logger zerolog.Logger) *Server {
@@ -55,26 +47,24 @@ func NewServer(timeout config.ListenerTimeouts, logger zerolog.Logger) *Server {
 		DisableGeneralOptionsHandler: true,
 		ErrorLog:                     log.New(debugWriter{logger}, "", 0),
 		ConnContext: func(ctx context.Context, conn net.Conn) context.Context {
-			return context.WithValue(ctx, sessionKey{}, conn)
+			return context.WithValue(ctx, connKey{}, conn)
 		},
 		ConnState: func(conn net.Conn, state http.ConnState) {
-			conn.(*session).idle(state == http.StateNew || state == http.StateIdle)
+			conn.(*Conn).noteStreams(state == http.StateActive)
 		},
 	}
 	return s
 }
 
-// Serve takes over conn. open gets the loop's end of each stream; idle
-// hears whether it has none; closed is called once at the end.
-func (s *Server) Serve(conn net.Conn, open func(stream net.Conn), idle func(bool), closed func()) {
+// Serve takes over conn.
+func (s *Server) Serve(conn *Conn) {
 	s.starting.Do(func() {
 		go s.http.Serve((*listener)(s)) //nolint:errcheck // always says that it was stopped
 	})
-	arrival := &session{gather(conn, closed), open, idle}
 	select {
-	case s.arrivals <- arrival:
+	case s.arrivals <- conn:
 	case <-s.stopping.Done():
-		_ = arrival.Close()
+		_ = conn.Close()
 	}
 }
 

@@ -27,7 +27,7 @@ func serveStream(w http.ResponseWriter, r *http.Request) {
 		length = -1
 	}
 	s.out = appendRequestHead(s.out[:0], r, length)
-	r.Context().Value(sessionKey{}).(*session).open(pipe)
+	r.Context().Value(connKey{}).(*Conn).open(pipe)
 	_, _ = pipe.Write(s.out) // a head that is too large still gets its answer
 	if length != 0 {
 		go func() {
