@@ -84,7 +84,11 @@ func (r *rig) withstandAll(ctx context.Context, opts options, began vitals) erro
 			return err
 		}
 	}
-	r.deaf.Close() // a client's goodbye cannot reach lb through buffers that the deaf backend keeps full
+	r.deaf.Close()                     // a client's goodbye cannot reach lb through buffers that the deaf backend keeps full
+	const sparesKept = 5 * time.Second // lb lets go of unused buffers within this time
+	if err := proc.Sleep(ctx, sparesKept); err != nil {
+		return err
+	}
 	ended, err := r.rest(ctx, &began)
 	fmt.Println(strings.Join([]string{vitalsHeading, began.row("at the start"), ended.row("at the end"), ""}, "\n"))
 	return cmp.Or(err, ended.leaks(began))
