@@ -67,6 +67,9 @@ func parseAddress(text string, fillHost func(host string, bare bool) string) (st
 		if path == "" {
 			return "", errors.New("unix: needs the path of a socket")
 		}
+		if strings.HasPrefix(path, "//") { // or reading the result again would change it
+			path = "/" + strings.TrimLeft(path, "/")
+		}
 		return unixPrefix + path, nil
 	}
 	if strings.Contains(text, "@") {

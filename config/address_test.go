@@ -17,6 +17,8 @@ func TestAddresses(t *testing.T) {
 		{text: "[0:0::1]:80", listen: "[::1]:80"},
 		{text: "[fe80::1%Eth0]:80", listen: "[fe80::1%Eth0]:80"},
 		{text: "unix:///run/App.sock", listen: "unix:/run/App.sock"},
+		{text: "unix:////run/a.sock", listen: "unix:/run/a.sock"},
+		{text: "unix:/run/a.sock", listen: "unix:/run/a.sock"},
 		{text: "::1", listen: "error: in brackets"},
 		{text: "10.0.0.1", listen: "error: port is missing"},
 		{text: "10.0.0.256:80", listen: "error: neither a name"},

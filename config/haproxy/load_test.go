@@ -158,7 +158,7 @@ func FuzzLoad(f *testing.F) {
 func FuzzServer(f *testing.F) {
 	for _, seed := range []string{
 		"", "127.0.0.1:80 weight 2 backup maxconn 9", "[::1]:80 check inter 2s rise 1 fall 0 port 81", "web:80 check track b/s",
-		"/run/web.sock agent-check agent-port 1", "a:1-2 ssl verify none sni str(a) crt @a", "$HOME:80 resolvers dns",
+		"/run/web.sock agent-check agent-port 1", "a:1-2 ssl verify none sni str(a) crt @a", "$HOME:80 resolvers dns", "////",
 	} {
 		f.Add(seed)
 	}
