@@ -1,8 +1,6 @@
 package balancer
 
 import (
-	"slices"
-
 	"lb/config"
 	"lb/internal/cache"
 	"lb/internal/http1"
@@ -12,7 +10,7 @@ import (
 // useCache gives a snapshot that has a caching route its predecessor's cache, or a new one.
 func (s *snapshot) useCache(cfg *config.Config, old *snapshot) {
 	switch {
-	case !slices.ContainsFunc(cfg.Routes, func(r config.Route) bool { return r.Cache != nil }):
+	case !cfg.Caches():
 	case old.cache == nil:
 		s.cache = cache.New(cfg.Cache)
 	default:

@@ -26,7 +26,7 @@ type ruling struct {
 
 // env returns the request as the rules see it, or nil if neither they nor the cache need it.
 func (x *exchange) env() *ruling {
-	if x.ruling == nil && (!x.front.router.Plain || x.front.snapshot.cache != nil) {
+	if x.ruling == nil && !x.front.router.Plain {
 		x.beginRuling()
 	}
 	return x.ruling

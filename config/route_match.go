@@ -1,6 +1,7 @@
 package config
 
 import (
+	"slices"
 	"strings"
 
 	"lb/internal/urlpath"
@@ -30,6 +31,11 @@ func (c *Config) RoutesByListener() [][]int {
 		}
 	}
 	return lists
+}
+
+// Caches reports whether any route caches.
+func (c *Config) Caches() bool {
+	return slices.ContainsFunc(c.Routes, func(r Route) bool { return r.Cache != nil })
 }
 
 // Match is one host and path that a route stands for.

@@ -76,8 +76,9 @@ func Compile(cfg *config.Config, previous *Table, options Options) (*Table, erro
 	for i, name := range routeNames(cfg.Routes) {
 		t.Routes = append(t.Routes, c.route(i, name))
 	}
+	caches := cfg.Caches()
 	for i, routes := range cfg.RoutesByListener() {
-		t.Routers = append(t.Routers, c.router(&cfg.Listeners[i], routes))
+		t.Routers = append(t.Routers, c.router(&cfg.Listeners[i], routes, caches))
 	}
 	return t, c.err
 }
@@ -191,7 +192,7 @@ func stripPrefix(prefix []byte) action {
 	}
 }
 
-func (c *compiler) router(cfg *config.Listener, indexes []int) *Router {
+func (c *compiler) router(cfg *config.Listener, indexes []int, caches bool) *Router {
 	r := &Router{listener: cfg, table: c.table, Default: c.table.pools[cfg.Pool]}
 	c.enter(&r.scope, "listener "+cfg.Name, cfg.Request, cfg.Response, cfg.ErrorPages)
 	r.requests = state(c, "requests of "+r.name, func() *atomic.Int64 { return new(atomic.Int64) })
@@ -205,7 +206,7 @@ func (c *compiler) router(cfg *config.Listener, indexes []int) *Router {
 	for i, index := range indexes {
 		routes[i] = c.table.Routes[index]
 	}
-	r.routes, r.Plain = newIndex(routes), r.isPlain(routes)
+	r.routes, r.Plain = newIndex(routes), r.isPlain(routes) && !caches
 	return r
 }
 

@@ -28,6 +28,7 @@ type Router struct {
 	// Default is the listener's pool, or nil.
 	Default *Pool
 	// Plain says that every request goes to Default unchanged and unlogged, so that it needs no Env.
+	// No listener is plain beside a cache, which must see the writes on all of them.
 	Plain bool
 
 	listener   *config.Listener
