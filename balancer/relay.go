@@ -51,16 +51,26 @@ func (x *exchange) deliver() stage {
 	}
 	x.keepAlive = x.keepAlive && (a.progress != uploadRefused || x.up.ended)
 	x.startResponse(r, min(len(a.conn.Input()), headRead))
-	if x.down.chunked && !x.streams && a.progress == uploaded && x.worker.loop.Busy() {
-		x.gatherUntil = x.now().Add(gatherFor)
-	}
-	if whole := r.Body.Framing == http1.Sized && r.Body.Remaining <= int64(len(a.conn.Input())); whole && !x.keepAlive && a.progress == uploaded && !x.down.chunked {
-		x.client.conn.EndsWithNextWrite()
-	}
+	x.savePackets(a)
 	if x.releaseResponse(a); cached {
 		x.ruling.caching.watchBody(&x.down)
 	}
 	return relaying
+}
+
+// savePackets lets a response's first chunks leave together, or a last response with the end of its connection.
+func (x *exchange) savePackets(a *attempt) {
+	if a.progress != uploaded {
+		return
+	}
+	body := a.response.Body
+	whole := body.Framing == http1.Sized && body.Remaining <= int64(len(a.conn.Input()))
+	switch {
+	case x.down.chunked && !x.streams && x.worker.loop.Busy():
+		x.gatherUntil = x.now().Add(gatherFor)
+	case !x.down.chunked && whole && !x.keepAlive:
+		x.client.conn.EndsWithNextWrite()
+	}
 }
 
 // startResponse writes a final head, leaving room for the body bytes that are ready.

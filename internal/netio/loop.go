@@ -77,7 +77,7 @@ func (l *Loop) Now() clock.Instant { return l.now }
 // Index is the loop's place among its engine's loops.
 func (l *Loop) Index() int { return l.index }
 
-// Busy reports whether the loop has lately had work at least every millisecond.
+// Busy reports whether the loop is working in passes, or has lately had work at least every millisecond.
 func (l *Loop) Busy() bool { return l.shortWaits >= steadyFrom || l.batching }
 
 // Post runs f on the loop. Any goroutine may call it.
